@@ -18,7 +18,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from shotcast import Embeddings, certify, evaluate, theory
-from shotcast.theory.tails import kl_limit
+from shotcast.research.theory.tails import kl_limit
 
 DELTA = 0.05
 OVER = ("new_classes", "these_classes")

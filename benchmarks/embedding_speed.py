@@ -25,8 +25,8 @@ from pools import data_folder
 from sentence_transformers import SentenceTransformer
 
 import shotcast
-from shotcast.encoders.encoder import Options
-from shotcast.encoders.models import as_model
+from shotcast.encoding.encoder import Options
+from shotcast.encoding.models import as_model
 
 
 def timm_model(name, paths):

@@ -20,10 +20,10 @@ import torch
 from PIL import Image
 
 import shotcast
-from shotcast.experiments.paper import PUBLISHED
 from shotcast.pretraining import make_recipe, open_run, train
-from shotcast.pretraining.datasets import load_dataset
-from shotcast.pretraining.hardware import choose_device, describe
+from shotcast.research.experiments.paper import PUBLISHED
+from shotcast.research.pretraining.datasets import load_dataset
+from shotcast.research.pretraining.hardware import choose_device, describe
 
 ROOT = Path(__file__).resolve().parent.parent
 OUT = ROOT / "runs" / "gpu"

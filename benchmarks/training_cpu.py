@@ -43,6 +43,6 @@ print(f"guaranteed new-class error {shotcast.certify(target, ways=5, shots=5, ov
 
 if options.demo:
     origin = replace(target.provenance, encoder="conv4, trained by `shotcast train glyphs`")
-    path = ROOT / "src" / "shotcast" / "data" / "glyphs.safetensors"
+    path = ROOT / "src" / "shotcast" / "research" / "glyphs.safetensors"
     shotcast.Embeddings(target.features.astype(np.float16), target.labels, provenance=origin).save(path)
     print(f"wrote {path}: {path.stat().st_size:,} bytes")

@@ -13,9 +13,9 @@ import numpy as np
 import torch
 
 from shotcast.pretraining import make_recipe
-from shotcast.pretraining.augment import as_floats, draw_epoch
-from shotcast.pretraining.hardware import choose_device, describe
-from shotcast.pretraining.step import Classifier, Stepper
+from shotcast.research.pretraining.augment import as_floats, draw_epoch
+from shotcast.research.pretraining.hardware import choose_device, describe
+from shotcast.research.pretraining.step import Classifier, Stepper
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("--device", default="cuda")

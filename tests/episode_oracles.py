@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics.pairwise import cosine_similarity, euclidean_distances
 
-from shotcast.episodes.sampling import blocks
+from shotcast.research.episodes.sampling import blocks
 
 
 def episodes(design):

@@ -10,7 +10,7 @@ from tiny import image_folder, tiny_recipe
 
 import shotcast
 from shotcast import Embeddings, FewShotClassifier, Monitor, theory
-from shotcast.io.store.results import plain
+from shotcast.core.result_files import plain
 
 torch = pytest.importorskip("torch")
 
@@ -79,8 +79,8 @@ VERBS = {
 @pytest.fixture(autouse=True)
 def _device(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("shotcast.episodes.evaluation._MOST_EPISODES", 60)  # the stand-in is slow
-    monkeypatch.setattr("shotcast.assessment.HEADS", ["ncc"])
+    monkeypatch.setattr("shotcast.research.episodes.evaluation._MOST_EPISODES", 60)  # the stand-in is slow
+    monkeypatch.setattr("shotcast.research.assessment.HEADS", ["ncc"])
     with nullcontext() if torch.cuda.is_available() else fake_gpu():
         yield
 
@@ -173,7 +173,7 @@ def test_the_device_refuses_what_cuda_refuses(fault):
 
 def test_a_numpy_call_planted_in_the_product_is_caught(monkeypatch):
     here, there = both(torch.float32)
-    monkeypatch.setattr("shotcast.geometry.moments.to_host", lambda a: a.numpy() if torch.is_tensor(a) else a)
+    monkeypatch.setattr("shotcast.research.geometry.moments.to_host", lambda a: a.numpy() if torch.is_tensor(a) else a)
     shotcast.measure(here)
     with pytest.raises(TypeError, match="to numpy"):
         shotcast.measure(there)

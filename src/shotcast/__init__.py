@@ -3,29 +3,29 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from shotcast.errors import InputError
+from shotcast.core.errors import InputError
 
 if TYPE_CHECKING:
     from shotcast import theory
-    from shotcast.assessment import assess
+    from shotcast.choosing.suggesting import suggest
     from shotcast.classifier import FewShotClassifier
     from shotcast.core.caveats import Caveat
-    from shotcast.core.embeddings import Embeddings, Provenance, Rounds, Unlabelled
-    from shotcast.encoders import embed
-    from shotcast.encoders.naming import with_names
-    from shotcast.episodes.evaluation import evaluate
-    from shotcast.geometry.measurement import measure
-    from shotcast.io.labelling.gathering import with_sheets
-    from shotcast.io.read.loading import load
-    from shotcast.io.store.results import load_result
-    from shotcast.learners.heads import Head
-    from shotcast.monitor import Monitor
-    from shotcast.planning.budgets import labels_needed
-    from shotcast.planning.comparison import compare
-    from shotcast.planning.forecasting import forecast
-    from shotcast.planning.suggesting import suggest
+    from shotcast.core.result_files import load_result
+    from shotcast.data.embeddings import Embeddings, Provenance, Rounds, Unlabelled
+    from shotcast.data.read.loading import load
+    from shotcast.encoding import embed
+    from shotcast.encoding.naming import with_names
+    from shotcast.learning.heads import Head
+    from shotcast.measuring.validating import validate
+    from shotcast.project.gathering import with_sheets
+    from shotcast.research.assessment import assess
+    from shotcast.research.comparison import compare
+    from shotcast.research.episodes.evaluation import evaluate
+    from shotcast.research.forecasts.budgets import labels_needed
+    from shotcast.research.forecasts.forecasting import forecast
+    from shotcast.research.geometry.measurement import measure
+    from shotcast.research.monitor import Monitor
     from shotcast.theory import certify
-    from shotcast.validation.validating import validate
 
 __all__ = [
     "Caveat",
@@ -57,27 +57,27 @@ __all__ = [
 # Names load on first use, so that `import shotcast` pays for no library that the caller does not need.
 _HOMES = {
     "Caveat": "core.caveats",
-    "Embeddings": "core.embeddings",
+    "Embeddings": "data.embeddings",
     "FewShotClassifier": "classifier",
-    "Head": "learners.heads",
-    "Monitor": "monitor",
-    "Provenance": "core.embeddings",
-    "Rounds": "core.embeddings",
-    "Unlabelled": "core.embeddings",
-    "assess": "assessment",
+    "Head": "learning.heads",
+    "Monitor": "research.monitor",
+    "Provenance": "data.embeddings",
+    "Rounds": "data.embeddings",
+    "Unlabelled": "data.embeddings",
+    "assess": "research.assessment",
     "certify": "theory",
-    "compare": "planning.comparison",
-    "embed": "encoders",
-    "evaluate": "episodes.evaluation",
-    "forecast": "planning.forecasting",
-    "labels_needed": "planning.budgets",
-    "load": "io.read.loading",
-    "load_result": "io.store.results",
-    "measure": "geometry.measurement",
-    "suggest": "planning.suggesting",
-    "validate": "validation.validating",
-    "with_names": "encoders.naming",
-    "with_sheets": "io.labelling.gathering",
+    "compare": "research.comparison",
+    "embed": "encoding",
+    "evaluate": "research.episodes.evaluation",
+    "forecast": "research.forecasts.forecasting",
+    "labels_needed": "research.forecasts.budgets",
+    "load": "data.read.loading",
+    "load_result": "core.result_files",
+    "measure": "research.geometry.measurement",
+    "suggest": "choosing.suggesting",
+    "validate": "measuring.validating",
+    "with_names": "encoding.naming",
+    "with_sheets": "project.gathering",
 }
 
 

@@ -7,8 +7,8 @@ from synthetic import blobs
 
 from shotcast import certify, load_result
 from shotcast.cli import main
-from shotcast.report.terminal.ladder import magnitude
 from shotcast.report.wording import at_most
+from shotcast.research.report.terminal.ladder import magnitude
 
 PAPER = "--cdnv 0.1 --min-distance 1 --classes 64 --rows 500"
 NETWORK = "--complexity 1 --network-depth 28 --dimensions 256 --input-norm 1"
@@ -79,7 +79,7 @@ def test_a_guarantee_is_printed_rounded_up():
 
 def trained(folder, network, capsys):
     """A run on a folder of noisy patterns, and a folder that holds just its source classes."""
-    from shotcast.io.store.runs import read_run
+    from shotcast.encoding.runs.record import read_run
 
     rng = np.random.default_rng(0)
     for label, pattern in enumerate(rng.uniform(60, 200, (12, 16, 16, 3))):
@@ -97,7 +97,7 @@ def trained(folder, network, capsys):
 def test_theorem6_end_to_end_on_a_plain_relu_run(run, tmp_path, capsys):
     torch = pytest.importorskip("torch")
     from shotcast import theory
-    from shotcast.pretraining.encoder import open_run
+    from shotcast.encoding.runs.trained import open_run
 
     trained(tmp_path, "relu-3-16", capsys)
     task = ("--encoder", tmp_path / "run", "--ways", 2)

@@ -14,7 +14,7 @@ from synthetic import blobs
 from shotcast import Embeddings, FewShotClassifier, InputError, embed, load
 from shotcast.cli import inputs, main
 from shotcast.cli.inputs import Source, candidates, read
-from shotcast.io.store.predictions import write_rows
+from shotcast.core.spreadsheets import write_rows
 
 
 @pytest.fixture(autouse=True)

@@ -8,8 +8,8 @@ import pytest
 from synthetic import blobs
 
 import shotcast
-from shotcast.io.store.runs import read_run
-from shotcast.io.store.sweeps import Claim, Reproduction, TableEntry, read_sweep
+from shotcast.encoding.runs.record import read_run
+from shotcast.research.experiments.stored import Claim, Reproduction, TableEntry, read_sweep
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]

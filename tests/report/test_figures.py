@@ -6,11 +6,11 @@ import matplotlib
 import numpy as np
 import pytest
 
-from shotcast.report.answers import head_name
-from shotcast.report.figures.curves import learning_curve
-from shotcast.report.figures.rows import rung_value
 from shotcast.report.figures.style import shortened, text_width
-from shotcast.theory.results import make_rung
+from shotcast.research.report.answers import head_name
+from shotcast.research.report.figures.curves import learning_curve
+from shotcast.research.report.figures.rows import rung_value
+from shotcast.research.theory.results import make_rung
 
 
 @pytest.fixture(scope="module")

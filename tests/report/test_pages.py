@@ -10,13 +10,13 @@ from PIL import Image
 from synthetic import blobs
 
 import shotcast
-from shotcast.core.embeddings import Provenance
 from shotcast.core.results import Interval
-from shotcast.io.store.sweeps import Average
+from shotcast.data.embeddings import Provenance
 from shotcast.report.figures.catalogue import Drawing
 from shotcast.report.html import pages as rendering
-from shotcast.report.html.values import python_call
 from shotcast.report.wording import at_most, percent, span
+from shotcast.research.experiments.stored import Average
+from shotcast.research.report.values import python_call
 
 
 def words(page):

@@ -16,25 +16,25 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from shotcast.classifier.inputs import Batch, as_batch, as_input_errors, as_rows, read_inputs
 from shotcast.classifier.predictions import REFIT, Predictions, drift_of, predictions
+from shotcast.classifier.stored import StoredClassifier, read_classifier, write_classifier
 from shotcast.core.backend import to_host
 from shotcast.core.caveats import Caveat, gathered
-from shotcast.core.embeddings import Embeddings, Unlabelled, check_embeddings
+from shotcast.core.errors import InputError, fraction, listing
+from shotcast.core.files import as_path
 from shotcast.core.results import Progress
-from shotcast.encoders.encoder import Options
-from shotcast.encoders.exporting import Checked, export
-from shotcast.encoders.serving import Embedder, as_examples
-from shotcast.errors import InputError, fraction, listing
-from shotcast.io.files import as_path
-from shotcast.io.rows import Layout, Rows
-from shotcast.io.store.classifiers import StoredClassifier, read_classifier, write_classifier
-from shotcast.io.store.exports import open_export
-from shotcast.learners.heads import Head
-from shotcast.learners.learner import Learner, Scorer, as_learner
-from shotcast.learners.rule import Linear
-from shotcast.validation.decisions import decide
-from shotcast.validation.drift import Drift
-from shotcast.validation.outcomes import Evidence
-from shotcast.validation.safeguards import Safeguards, safeguard
+from shotcast.data.embeddings import Embeddings, Unlabelled, check_embeddings
+from shotcast.data.rows import Layout, Rows
+from shotcast.encoding.encoder import Options
+from shotcast.encoding.export_folder import open_export
+from shotcast.encoding.exporting import Checked, export
+from shotcast.encoding.serving import Embedder, as_examples
+from shotcast.learning.heads import Head
+from shotcast.learning.learner import Learner, Scorer, as_learner
+from shotcast.learning.rule import Linear
+from shotcast.measuring.decisions import decide
+from shotcast.measuring.drift import Drift
+from shotcast.measuring.outcomes import Evidence
+from shotcast.measuring.safeguards import Safeguards, safeguard
 
 _FLOATS = (np.float64, np.float32, np.float16)
 

@@ -12,15 +12,15 @@ from sklearn.exceptions import NotFittedError
 
 from shotcast.core.backend import to_host
 from shotcast.core.caveats import Caveat
-from shotcast.core.checks import as_features
-from shotcast.core.embeddings import Embeddings, Provenance, Unlabelled
-from shotcast.core.identity import check_same_encoder
+from shotcast.core.errors import InputError, listing
 from shotcast.core.results import Progress
-from shotcast.encoders.serving import Embedder
-from shotcast.errors import InputError, listing
-from shotcast.io.read.examples import image_rows, is_image
-from shotcast.io.read.loading import read_either
-from shotcast.io.rows import Layout, Rows
+from shotcast.data.checks import as_features
+from shotcast.data.embeddings import Embeddings, Provenance, Unlabelled
+from shotcast.data.identity import check_same_encoder
+from shotcast.data.read.examples import image_rows, is_image
+from shotcast.data.read.loading import read_either
+from shotcast.data.rows import Layout, Rows
+from shotcast.encoding.serving import Embedder
 
 
 class _UnfittedError(InputError, NotFittedError):

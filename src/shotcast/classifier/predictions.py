@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shotcast.classifier.inputs import Batch
+from shotcast.core.atomic import replacing
 from shotcast.core.backend import take_rows, to_host
 from shotcast.core.caveats import Caveat, gathered
 from shotcast.core.results import Label
-from shotcast.io.atomic import replacing
-from shotcast.io.store.predictions import write_rows
-from shotcast.learners.learner import Scorer
-from shotcast.validation.decisions import decide
-from shotcast.validation.drift import Drift, find_drift
-from shotcast.validation.safeguards import Safeguards
+from shotcast.core.spreadsheets import write_rows
+from shotcast.learning.learner import Scorer
+from shotcast.measuring.decisions import decide
+from shotcast.measuring.drift import Drift, find_drift
+from shotcast.measuring.safeguards import Safeguards
 
 _DRIFT_ROWS = 100
 """A smaller batch seldom shows a change."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
-from shotcast.errors import InputError
+from shotcast.core.errors import InputError
 from shotcast.report.wording import printable
 
 _COMMANDS = {

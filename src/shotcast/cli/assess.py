@@ -4,15 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from shotcast import assessment
 from shotcast.cli.inputs import Source
 from shotcast.cli.learning import HeadName, Learning
 from shotcast.cli.progress import progress_bar
 from shotcast.cli.saving import save
-from shotcast.errors import fraction
-from shotcast.learners.heads import Head
-from shotcast.report.terminal.assessment import render_assessment
+from shotcast.core.errors import fraction
+from shotcast.learning.heads import Head
 from shotcast.report.terminal.style import console, text
+from shotcast.research import assessment
+from shotcast.research.report.terminal.assessment import render_assessment
 
 
 def assess(

@@ -10,14 +10,14 @@ from cyclopts import Group, Parameter
 from shotcast.cli.inputs import Source, read
 from shotcast.cli.saving import check_outputs, save
 from shotcast.core.caveats import Caveat
-from shotcast.core.embeddings import Embeddings
-from shotcast.errors import InputError, listing, require
-from shotcast.io.read.loading import read_either
-from shotcast.io.store.runs import is_run
-from shotcast.report.terminal.ladder import render_ladder
+from shotcast.core.errors import InputError, listing, require
+from shotcast.data.embeddings import Embeddings
+from shotcast.data.read.loading import read_either
+from shotcast.encoding.runs.record import is_run
 from shotcast.report.terminal.style import console
+from shotcast.research.report.terminal.ladder import render_ladder
+from shotcast.research.theory.calculator import calculate
 from shotcast.theory import Network, ladder, measure_network
-from shotcast.theory.calculator import calculate
 
 
 @Parameter(name="*", group=Group("Bare numbers, in place of an input", sort_key=3))
@@ -142,7 +142,7 @@ def _read(path: Path, source: Source, json: Path | None) -> tuple[Embeddings, Ne
     if len(source.encoder) != 1 or not is_run(source.encoder[0]):
         return read(path, source, [json]), None, []
     require("torch", extra="torch", purpose="Reading a training run")
-    from shotcast.pretraining.encoder import open_run
+    from shotcast.encoding.runs.trained import open_run
 
     (folder,) = source.encoder
     run = open_run(folder)

@@ -10,11 +10,11 @@ from cyclopts import Parameter
 from shotcast.cli.inputs import Source, candidates
 from shotcast.cli.learning import HeadName
 from shotcast.cli.saving import argument, check_outputs, flags, save
-from shotcast.errors import InputError
-from shotcast.learners.heads import Head
-from shotcast.planning import comparison
-from shotcast.report.terminal.comparison import render_comparison
+from shotcast.core.errors import InputError
+from shotcast.learning.heads import Head
 from shotcast.report.terminal.style import console
+from shotcast.research import comparison
+from shotcast.research.report.terminal.comparison import render_comparison
 
 
 def compare(

@@ -5,13 +5,13 @@ from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Literal
 
-from shotcast.assessment import assess
 from shotcast.cli.progress import progress_bar
 from shotcast.cli.saving import check_outputs, save
-from shotcast.core.embeddings import Embeddings
-from shotcast.io.read.loading import load
-from shotcast.report.terminal.assessment import render_assessment
+from shotcast.data.embeddings import Embeddings
+from shotcast.data.read.loading import load
 from shotcast.report.terminal.style import console, text
+from shotcast.research.assessment import assess
+from shotcast.research.report.terminal.assessment import render_assessment
 
 _STORIES = {
     "glyphs": "A small network was trained to tell some glyphs apart. These are its features for other glyphs, which "
@@ -55,5 +55,5 @@ def _example(data: str) -> Embeddings:
         from sklearn.datasets import load_digits
 
         return Embeddings(*load_digits(return_X_y=True))
-    with as_file(files("shotcast") / "data" / "glyphs.safetensors") as path:
+    with as_file(files("shotcast") / "research" / "glyphs.safetensors") as path:
         return load(path).take(slice(None))  # a copy, since the file may be temporary

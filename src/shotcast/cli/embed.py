@@ -2,8 +2,8 @@ from pathlib import Path
 
 from shotcast.cli.inputs import Source, read_pool
 from shotcast.cli.saving import check_outputs
-from shotcast.core.embeddings import Embeddings
-from shotcast.errors import InputError
+from shotcast.core.errors import InputError
+from shotcast.data.embeddings import Embeddings
 from shotcast.report.terminal.style import bullets, console, text
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from shotcast.cli.saving import argument
-from shotcast.errors import listing
+from shotcast.core.errors import listing
 from shotcast.report.terminal.style import console, text
 
 

@@ -8,11 +8,11 @@ from shotcast.cli.inputs import Source
 from shotcast.cli.learning import HeadName, Learning
 from shotcast.cli.saving import argument
 from shotcast.core.caveats import gathered
-from shotcast.learners.heads import Head
-from shotcast.learners.learner import as_learner
+from shotcast.learning.heads import Head
+from shotcast.learning.learner import as_learner
+from shotcast.measuring.rivals import auto_is_better
 from shotcast.report.terminal.style import console, text
 from shotcast.report.terminal.validation import render_fit
-from shotcast.validation.rivals import auto_is_better
 
 
 def fit(

@@ -12,15 +12,15 @@ from cyclopts import Group, Parameter
 
 from shotcast.cli.progress import progress_bar
 from shotcast.cli.saving import check_outputs
-from shotcast.core.embeddings import Embeddings, check_embeddings
-from shotcast.errors import InputError, count, listing
-from shotcast.io.read.joining import Input, joined, read_parts
-from shotcast.io.read.loading import read_either, read_rows, read_to_embed
-from shotcast.io.rows import UNLABELLED, Layout, Rows
+from shotcast.core.errors import InputError, count, listing
+from shotcast.data.embeddings import Embeddings, check_embeddings
+from shotcast.data.read.loading import read_either, read_rows, read_to_embed
+from shotcast.data.read.parts import Input, joined, read_parts
+from shotcast.data.rows import UNLABELLED, Layout, Rows
 from shotcast.report.terminal.style import console, text
 
 if TYPE_CHECKING:
-    from shotcast.encoders.pipeline import Encoded
+    from shotcast.encoding.pipeline import Encoded
 
 _READING = Parameter(group=Group("Reading the input", sort_key=1))
 _EMBEDDING = Parameter(group=Group("Embedding images or texts", sort_key=2), show_default=False)
@@ -221,8 +221,8 @@ def _layer(parts: Callable[[], list[Rows]], source: Source, layer: str, waiting:
 def encode_with_bar(
     examples: Rows, encoder: str, layers: Sequence[str], runtime: Runtime, prompt: str | None = None
 ) -> "Encoded":
-    from shotcast.encoders.encoder import Options
-    from shotcast.encoders.pipeline import encode
+    from shotcast.encoding.encoder import Options
+    from shotcast.encoding.pipeline import encode
 
     options = Options(prompt=prompt, **{item.name: getattr(runtime, item.name) for item in fields(Runtime)})
     with progress_bar(f"Embedding with {encoder}") as progress:

@@ -11,10 +11,10 @@ from cyclopts import Group, Parameter
 
 from shotcast.cli.inputs import Runtime, Source, read, read_pool
 from shotcast.cli.saving import argument, check_outputs, flags
-from shotcast.core.embeddings import Embeddings
-from shotcast.errors import InputError, fraction, whole_number
-from shotcast.io.labelling.gathering import gather
-from shotcast.learners.heads import RULES
+from shotcast.core.errors import InputError, fraction, whole_number
+from shotcast.data.embeddings import Embeddings
+from shotcast.learning.heads import RULES
+from shotcast.project.gathering import gather
 
 if TYPE_CHECKING:
     HeadName = str
@@ -66,7 +66,7 @@ class Learning:
             emb.rounds = replace(emb.rounds, looks=self.looks)
         if self.names is None:
             return emb
-        from shotcast.encoders.naming import with_names
+        from shotcast.encoding.naming import with_names
 
         if len(self.names) > 1:
             raise InputError("--names takes one file of descriptions, or none. Put the input and its sheets before it.")

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from shotcast.errors import InputError
-from shotcast.experiments.grid import Job
-from shotcast.experiments.running import error_file
-from shotcast.io.store.runs import FILES
+from shotcast.core.errors import InputError
+from shotcast.encoding.runs.record import FILES
+from shotcast.research.experiments.grid import Job
+from shotcast.research.experiments.running import error_file
 
 
 def spare(outputs: Iterable[Path | None], folder: Path, names: Iterable[str]) -> None:

@@ -8,9 +8,9 @@ from pathlib import Path
 from shotcast.cli.inputs import Runtime, announce
 from shotcast.cli.progress import progress_bar
 from shotcast.cli.saving import check_outputs
-from shotcast.errors import InputError, count
-from shotcast.io.rows import Layout
-from shotcast.io.store.predictions import write_rows
+from shotcast.core.errors import InputError, count
+from shotcast.core.spreadsheets import write_rows
+from shotcast.data.rows import Layout
 from shotcast.report.terminal.style import bullets, console, text
 from shotcast.report.wording import printable
 

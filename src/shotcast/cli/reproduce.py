@@ -8,14 +8,14 @@ from cyclopts import Parameter
 from shotcast.cli.own_files import spare, spare_runs
 from shotcast.cli.saving import check_outputs, save
 from shotcast.cli.sweep import HERE, DryRun, Where, list_jobs, train_jobs
-from shotcast.experiments.paper import paper_jobs
-from shotcast.experiments.reproduction import assemble
-from shotcast.experiments.summary import writing
-from shotcast.io.atomic import replacing
-from shotcast.io.store.sweeps import FILES, REPRODUCTION, write_table
-from shotcast.report.figures.paper import paper_figure
-from shotcast.report.terminal.reproduction import render_reproduction
+from shotcast.core.atomic import replacing
 from shotcast.report.terminal.style import console
+from shotcast.research.experiments.paper import paper_jobs
+from shotcast.research.experiments.reproduction import assemble
+from shotcast.research.experiments.stored import FILES, REPRODUCTION, write_table
+from shotcast.research.experiments.summary import writing
+from shotcast.research.report.figures.paper import paper_figure
+from shotcast.research.report.terminal.reproduction import render_reproduction
 
 
 def reproduce(

@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from shotcast.core.atomic import check_writable
+from shotcast.core.errors import InputError
 from shotcast.core.results import Result
-from shotcast.errors import InputError
-from shotcast.io.atomic import check_writable
-from shotcast.io.store import runs, sweeps
+from shotcast.encoding.runs import record as runs
+from shotcast.research.experiments import stored as sweeps
 
 
 def check_outputs(*paths: Path | None, inputs: Iterable[str | Path | None] = ()) -> None:

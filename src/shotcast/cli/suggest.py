@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
+from shotcast.choosing.suggesting import next_round
 from shotcast.cli.inputs import Source, read_pool
 from shotcast.cli.learning import HeadName, Learning
 from shotcast.cli.saving import check_outputs
 from shotcast.core.caveats import about
-from shotcast.errors import InputError, fraction
-from shotcast.errors import count as counted
-from shotcast.io.labelling.gathering import gather
-from shotcast.io.labelling.sheets import check_new
-from shotcast.planning.suggesting import next_round
+from shotcast.core.errors import InputError, fraction
+from shotcast.core.errors import count as counted
+from shotcast.measuring.validating import validate
+from shotcast.project.gathering import gather
+from shotcast.project.sheets import check_new
 from shotcast.report.terminal.style import bullets, console, text
 from shotcast.report.terminal.validation import render_standing
-from shotcast.validation.validating import validate
 
 
 def suggest(

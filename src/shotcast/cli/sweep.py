@@ -10,14 +10,14 @@ from cyclopts import Group, Parameter
 from shotcast.cli.own_files import spare, spare_runs
 from shotcast.cli.progress import progress_bar
 from shotcast.cli.saving import check_outputs, save
-from shotcast.experiments.grid import Job, expand, take_shard
-from shotcast.experiments.running import Placement, run_jobs
-from shotcast.experiments.summary import read_finished, summarize, writing
-from shotcast.io.store.sweeps import FILES, SWEEP, write_table
-from shotcast.pretraining.recipe import read_toml
 from shotcast.report.terminal.style import console
-from shotcast.report.terminal.sweep import render_plan, render_sweep
 from shotcast.report.wording import printable
+from shotcast.research.experiments.grid import Job, expand, take_shard
+from shotcast.research.experiments.running import Placement, run_jobs
+from shotcast.research.experiments.stored import FILES, SWEEP, write_table
+from shotcast.research.experiments.summary import read_finished, summarize, writing
+from shotcast.research.pretraining.recipe import read_toml
+from shotcast.research.report.terminal.sweep import render_plan, render_sweep
 
 Where = Annotated[Placement, Parameter(name="*", group=Group("Where it runs", sort_key=1), negative=())]
 DryRun = Annotated[bool, Parameter(negative=())]

@@ -11,11 +11,11 @@ from shotcast import pretraining
 from shotcast.cli.own_files import spare
 from shotcast.cli.progress import progress_bar
 from shotcast.cli.saving import check_outputs, save
-from shotcast.errors import InputError
-from shotcast.io.store.runs import FILES, Run
-from shotcast.pretraining.recipe import Recipe, make_recipe, read_toml
-from shotcast.report.terminal.run import LEGEND, epoch_line, render_run
+from shotcast.core.errors import InputError
+from shotcast.encoding.runs.record import FILES, Run
 from shotcast.report.terminal.style import console
+from shotcast.research.pretraining.recipe import Recipe, make_recipe, read_toml
+from shotcast.research.report.terminal.run import LEGEND, epoch_line, render_run
 
 _RECIPE = Group("The recipe (defaults are the glyphs preset's)", sort_key=1)
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from shotcast.cli.inputs import Source
 from shotcast.cli.learning import HeadName, Learning
 from shotcast.cli.saving import save
-from shotcast.errors import fraction
-from shotcast.learners.heads import Head
+from shotcast.core.errors import fraction
+from shotcast.learning.heads import Head
+from shotcast.measuring import validating
 from shotcast.report.terminal.style import console, text
 from shotcast.report.terminal.validation import render_validation
-from shotcast.validation import validating
 
 
 def validate(

@@ -1,1 +1,1 @@
-"""What every layer shares: embeddings, the array back end, results, caveats and limits."""
+"""What every layer shares: the array back end, caveats, limits, errors, and atomic and versioned files."""

@@ -1,5 +1,5 @@
 """Where the first release kept `Head`. Pickled classifiers still look for it here."""
 
-from shotcast.learners.heads import Head
+from shotcast.learning.heads import Head
 
 __all__ = ["Head"]

@@ -1,6 +1,6 @@
 """The sizes past which shotcast refuses at once, rather than run out of memory or time later."""
 
-from shotcast.errors import InputError
+from shotcast.core.errors import InputError
 
 LIMITS = {
     "rows": 50_000_000,

@@ -32,7 +32,7 @@ class Result:
 
     def to_json(self, path: str | PathLike[str]) -> None:
         """Write the result as versioned JSON, which `shotcast.load_result` reads."""
-        from shotcast.io.store.results import write_result
+        from shotcast.core.result_files import write_result
 
         write_result(self, path)
 

@@ -1,5 +1,5 @@
 """Where the first release kept `Transform`. Pickled classifiers still look for it here."""
 
-from shotcast.learners.transforms import Transform
+from shotcast.learning.transforms import Transform
 
 __all__ = ["Transform"]

@@ -2,12 +2,12 @@
 
 import math
 
+from shotcast.core.errors import count, listing
 from shotcast.core.results import Label
-from shotcast.errors import count, listing
+from shotcast.measuring.figures import ClassFigures, Measured
+from shotcast.measuring.promises import Acceptance, Guarantee
+from shotcast.measuring.validating import Validation
 from shotcast.report.wording import at_most, percent, span
-from shotcast.validation.figures import ClassFigures, Measured
-from shotcast.validation.promises import Acceptance, Guarantee
-from shotcast.validation.validating import Validation
 
 
 def accuracy(found: Measured) -> str:

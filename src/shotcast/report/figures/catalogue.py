@@ -6,22 +6,22 @@ from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
-from shotcast.assessment import Assessment
 from shotcast.core.results import Result
-from shotcast.geometry.measurement import Geometry
-from shotcast.io.store.runs import Run
-from shotcast.io.store.sweeps import Reproduction, Sweep
-from shotcast.planning.comparison import Comparison
-from shotcast.report.figures.classes import class_map, pair_table
+from shotcast.encoding.runs.record import Run
+from shotcast.measuring.validating import Validation
 from shotcast.report.figures.classifier import growth_curve, sureness
-from shotcast.report.figures.curves import learning_curve, ways_curve
-from shotcast.report.figures.panels import refitted
-from shotcast.report.figures.paper import paper_figure
-from shotcast.report.figures.rows import gaps_figure, ladder_figure, ranking_figure
 from shotcast.report.figures.style import report_style
-from shotcast.report.figures.training import run_figure, sweep_figure
-from shotcast.theory.results import Ladder
-from shotcast.validation.validating import Validation
+from shotcast.research.assessment import Assessment
+from shotcast.research.comparison import Comparison
+from shotcast.research.experiments.stored import Reproduction, Sweep
+from shotcast.research.geometry.measurement import Geometry
+from shotcast.research.report.figures.classes import class_map, pair_table
+from shotcast.research.report.figures.curves import learning_curve, ways_curve
+from shotcast.research.report.figures.panels import refitted
+from shotcast.research.report.figures.paper import paper_figure
+from shotcast.research.report.figures.rows import gaps_figure, ladder_figure, ranking_figure
+from shotcast.research.report.figures.training import run_figure, sweep_figure
+from shotcast.research.theory.results import Ladder
 
 
 class Drawing(NamedTuple):

@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from shotcast.measuring.figures import Band
+from shotcast.measuring.growth import FURTHEST
+from shotcast.measuring.validating import Validation
 from shotcast.report.figures.axes import DASHED, accuracy_axis, count_axis
 from shotcast.report.figures.style import BLUE, GREEN, INK, MUTED, ORANGE, new_figure
 from shotcast.report.verdicts import rounded
-from shotcast.validation.figures import Band
-from shotcast.validation.growth import FURTHEST
-from shotcast.validation.validating import Validation
 
 
 def growth_curve(result: Validation, narrow: bool = False) -> Figure:

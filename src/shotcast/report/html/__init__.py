@@ -2,8 +2,8 @@
 
 from os import PathLike
 
+from shotcast.core.atomic import check_writable, write_text
 from shotcast.core.results import Result
-from shotcast.io.atomic import check_writable, write_text
 from shotcast.report.html.pages import render
 
 

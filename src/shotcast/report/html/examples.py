@@ -4,8 +4,8 @@ import base64
 import io
 from dataclasses import dataclass
 
-from shotcast.io.read.images import UnreadableImageError, read_image
-from shotcast.validation.validating import Validation
+from shotcast.data.read.images import UnreadableImageError, read_image
+from shotcast.measuring.validating import Validation
 
 _LETTERS = 200
 

@@ -7,10 +7,10 @@ from os import PathLike
 
 from markupsafe import Markup
 
-from shotcast.io.atomic import check_writable, write_text
-from shotcast.io.labelling.sheets import HEADER, ids_of, sheet_rows
-from shotcast.io.store.predictions import escaped
-from shotcast.planning.suggesting import Suggestions
+from shotcast.choosing.suggesting import Suggestions
+from shotcast.core.atomic import check_writable, write_text
+from shotcast.core.spreadsheets import escaped
+from shotcast.project.sheets import HEADER, ids_of, sheet_rows
 from shotcast.report.html.examples import thumbnail
 from shotcast.report.html.pages import environment
 

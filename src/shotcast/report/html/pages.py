@@ -7,21 +7,21 @@ from pathlib import PurePath
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from shotcast.assessment import Assessment
 from shotcast.core.caveats import about
+from shotcast.core.errors import count, listing
 from shotcast.core.results import Result
-from shotcast.errors import count, listing
-from shotcast.learners.heads import Head
-from shotcast.report import answers, verdicts, wording
-from shotcast.report.answers import classes_advice
+from shotcast.learning.heads import Head
+from shotcast.report import verdicts, wording
 from shotcast.report.figures.catalogue import drawings
-from shotcast.report.figures.panels import MOST_BANDS
-from shotcast.report.figures.rows import KINDS, rung_value
 from shotcast.report.figures.style import report_style
-from shotcast.report.html import values
 from shotcast.report.html.examples import example
 from shotcast.report.html.svg import inline_svg
 from shotcast.report.wording import at_most, duration, magnitude
+from shotcast.research.assessment import Assessment
+from shotcast.research.report import answers, values
+from shotcast.research.report.answers import classes_advice
+from shotcast.research.report.figures.panels import MOST_BANDS
+from shotcast.research.report.figures.rows import KINDS, rung_value
 
 
 def render(result: Result, frame: str) -> str:

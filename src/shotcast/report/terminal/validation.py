@@ -8,13 +8,13 @@ from rich.text import Text
 
 from shotcast.core.caveats import About, about
 from shotcast.core.results import Interval
+from shotcast.measuring.figures import Measured
+from shotcast.measuring.promises import Acceptance, Guarantee
+from shotcast.measuring.validating import Validation
 from shotcast.report import verdicts
-from shotcast.report.answers import head_name
 from shotcast.report.terminal.style import bullets, section, table, text
 from shotcast.report.wording import percent, span
-from shotcast.validation.figures import Measured
-from shotcast.validation.promises import Acceptance, Guarantee
-from shotcast.validation.validating import Validation
+from shotcast.research.report.answers import head_name
 
 _FEW, _MANY = 8, 200
 

@@ -1,0 +1,95 @@
+"""Fitted classifiers: safetensors, with a version and no pickle."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shotcast.core.containers import read_versioned, write_versioned
+from shotcast.core.errors import InputError
+from shotcast.core.files import file_format
+from shotcast.core.nested import flatten, rebuild
+from shotcast.core.result_files import plain
+from shotcast.core.versions import Format
+from shotcast.data.embeddings import Provenance
+from shotcast.data.stored import read_provenance
+from shotcast.learning.calibration import Calibration
+from shotcast.learning.heads import Head
+from shotcast.learning.learner import Learner, Scorer
+from shotcast.learning.transforms import as_transform
+from shotcast.measuring.safeguards import Safeguards
+
+
+def _to_version_2(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 held a linear head, and nothing beside it."""
+    arrays = old["arrays"]
+    arrays |= {f"function.{name}": arrays.pop(name) for name in ("weights", "bias")}
+    arrays["offsets"] = np.zeros(len(old["classes"]))
+    absent = dict.fromkeys(("prevalence", "min_precision", "safeguards"))
+    function = {"weights": "float64", "bias": "float64"}
+    return old | absent | {"function": function, "calibration": {}, "delta": 0.05, "columns": old["feature_names"]}
+
+
+CLASSIFIER = Format("shotcast-classifier", [_to_version_2])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StoredClassifier:
+    learner: Learner
+    scorer: Scorer
+    safeguards: Safeguards | None
+    """None for a classifier from version 1."""
+    classes: np.ndarray
+    dimensions: int
+    min_precision: float | None
+    delta: float
+    columns: Sequence[str] | None
+    feature_names: Sequence[str] | None
+    provenance: Provenance
+
+
+def write_classifier(model: StoredClassifier, path: str | PathLike[str]) -> None:
+    head, transform, prevalence = model.learner.head, model.learner.transform, model.learner.prevalence
+    arrays = {"offsets": model.scorer.offsets} | ({} if transform.center is None else {"center": transform.center})
+    parts = ("classes", "dimensions", "min_precision", "delta", "columns", "feature_names", "provenance")
+    details = {name: plain(getattr(model, name)) for name in parts} | {
+        "head": head.name,
+        "alpha": None if head.alpha is None else float(head.alpha),
+        "normalize": transform.normalize,
+        # As pairs, since JSON would turn the class 7 into "7".
+        "prevalence": plain(list(prevalence.items())) if isinstance(prevalence, dict) else prevalence,
+        "calibration": plain(model.scorer.calibration),
+        "function": flatten(model.scorer.function, "function", arrays),
+        "safeguards": flatten(model.safeguards, "safeguards", arrays),
+    }
+    write_versioned(path, CLASSIFIER, arrays, details)
+
+
+def read_classifier(path: Path) -> StoredClassifier:
+    if file_format(path) != "safetensors":
+        raise InputError(f"{path} is not a classifier. Give a file that `shotcast fit` wrote.")
+    with read_versioned(path, CLASSIFIER) as (arrays, details):
+        head, classes, prevalence = Head(details["head"], details["alpha"]), details["classes"], details["prevalence"]
+        dimensions = details.get("dimensions") or arrays["function.weights"].shape[1]
+        transform = as_transform(arrays.get("center"), details["normalize"], dimensions)
+        function = rebuild(head.rule.function, details["function"], "function", arrays)
+        scorer = Scorer(transform, function, np.array(arrays["offsets"]), Calibration(**details["calibration"]))
+        trial = scorer(np.ones((1, dimensions)))
+        if trial.shape != (1, len(classes)) or not np.isfinite(trial).all() or not scorer.calibration.temperature > 0:
+            raise ValueError("the weights do not match the classes")
+        wide = max(len(str(name)) for name in classes) > 100  # one long name would widen every prediction
+        return StoredClassifier(
+            learner=Learner(head, transform, dict(prevalence) if isinstance(prevalence, list) else prevalence),
+            scorer=scorer,
+            safeguards=rebuild(Safeguards, details["safeguards"], "safeguards", arrays),
+            classes=np.array(classes, object if wide else None),
+            dimensions=dimensions,
+            min_precision=details["min_precision"],
+            delta=details["delta"],
+            columns=details["columns"],
+            feature_names=details["feature_names"],
+            provenance=read_provenance(details["provenance"]),
+        )

@@ -1,0 +1,1 @@
+"""Rows, their labels, and which of them may see which."""

@@ -1,0 +1,108 @@
+"""The files under a folder, and the classes that its subfolders name."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from shotcast.core.caveats import Caveat
+from shotcast.core.errors import InputError, count, listing, whole_number
+from shotcast.core.limits import check_limit
+from shotcast.data.read import names
+
+IMAGES = frozenset(
+    {".avif", ".bmp", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+    | {".pbm", ".pgm", ".pnm", ".ppm"}
+)
+_SYSTEM = {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "__pycache__", "@eadir", "$recycle.bin"}
+_SYSTEM |= {"system volume information", "lost+found", "_success"}
+
+
+def walk(folder: Path, passed: frozenset[str] = frozenset()) -> Iterator[Path]:
+    """The files and the empty or closed folders, in an order that no file system changes. No link leads in a circle."""
+    try:
+        entries = sorted(os.listdir(folder), key=lambda name: unicodedata.normalize("NFC", name))
+    except OSError:
+        entries = []
+    entries = [name for name in entries if name[0] != "." and name.casefold() not in _SYSTEM]
+    real = os.path.realpath(folder)
+    yield from () if entries else [folder]
+    for name in entries:
+        if not os.path.isdir(path := folder / name):
+            yield from () if os.path.join(real, name) in passed else [path]
+        elif os.path.realpath(path) not in {*passed, real}:
+            yield from walk(path, passed | {real})
+
+
+def left_out(root: Path, found: list[Path], taken: list[Path], kind: str) -> list[Caveat]:
+    check_limit("rows", len(taken))
+    read = set(taken)
+    rest = [path for path in found if path not in read]
+    files, folders = (
+        [path.relative_to(root) for path in rest if os.path.isdir(path) == each] for each in (False, True)
+    )
+    notes = [f"Left out {count(len(files), 'file')} not of a known {kind} type: {listing(files)}."] * bool(files)
+    notes += [f"Left out {count(len(folders), 'empty or unreadable folder')}: {listing(folders)}."] * bool(folders)
+    return [Caveat("files_left_out", note, "input") for note in notes]
+
+
+@dataclass(frozen=True)
+class Folder:
+    paths: list[Path]
+    labels: list[str]
+    """Empty for a file that is in no class."""
+    groups: list[str]
+    """Each file's folder below its class, or the file's own path where there is none."""
+    caveats: tuple[str, ...]
+
+
+def classes_of(root: Path, paths: list[Path], depth: int | None) -> Folder:
+    """A file's class is the path of its folder, such as "birds/crow", cut to `depth` levels if that is given.
+
+    Top folders that are all splits (train, val, test) are pooled, and are no part of the class.
+    """
+    depth = None if depth is None else whole_number("depth", depth)
+    folders = [path.parent.relative_to(root).parts for path in paths]
+    tops = sorted({parts[0] for parts in folders if parts})
+    split = names.are_splits(tops) and (len(tops) > 1 or any(parts[1:] for parts in folders))
+    held: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    labels = [unicodedata.normalize("NFC", "/".join(parts[split:][:depth])) for parts in folders]
+    for parts, label in zip(folders, labels, strict=True):
+        held[parts[:split]] |= {label} - {""}
+    # A split with one folder, which no split with classes has, is where competitions put the rows to be labelled.
+    classes = set().union(*(each for each in held.values() if len(each) > 1)) or set(labels) - {""}
+    classes -= {label for label in classes if len(classes) == 1 and names.like(label, *names.IMAGES, "imgs")}
+    labels = [label if label in classes and not names.like(label, names.NO_CLASS) else "" for label in labels]
+    caveats = []
+    if split and len({parts[0] for parts, label in zip(folders, labels, strict=True) if label}) > 1:
+        note = f"The folders {listing(tops)} were taken as splits of the same classes, and pooled."
+        caveats.append(Caveat("splits_pooled", f"{note} To keep one apart, give it as --test."))
+    if loose := [path.relative_to(root) for path, label in zip(paths, labels, strict=True) if not label]:
+        note = f"Took {count(len(loose), 'file')} in no class folder as unlabelled: {listing(loose)}."
+        caveats.append(Caveat("unlabelled_rows", note))
+    if depth is None and (nested := next((label for label in labels if "/" in label), None)):
+        note = f"The folders are nested, and each that holds files is a class of its own, such as {nested!r}."
+        caveats.append(Caveat("nested_folders", f"{note} If the top folders are the classes, give --depth 1."))
+    below = ("/".join(parts[split + label.count("/") + 1 :]) for parts, label in zip(folders, labels, strict=True))
+    return Folder(paths, labels, [group or str(path) for group, path in zip(below, paths, strict=True)], tuple(caveats))
+
+
+def no_classes(root: Path) -> InputError:
+    return InputError(f"The files in {root} are in no class folder. Give each class one, or give a table of labels.")
+
+
+def scan_folder(root: str | os.PathLike[str], *, depth: int | None = None) -> Folder:
+    """The labelled images of a tree with a folder for each class."""
+    if not os.path.isdir(root):
+        raise InputError(f"{root} is not a folder. Check the path.")
+    found = list(walk(root := Path(root)))
+    if not (paths := [path for path in found if path.suffix.lower() in IMAGES]):
+        only = listing([path.relative_to(root) for path in found if path != root], 3) or "hidden files, if any"
+        raise InputError(f"There are no images under {root}, only {only}. Give a folder of JPEG or PNG files.")
+    tree = classes_of(root, paths, depth)
+    if not (kept := [row for row in zip(paths, tree.labels, tree.groups, strict=True) if row[1]]):
+        raise no_classes(root)
+    images, labels, groups = map(list, zip(*kept, strict=True))
+    return Folder(images, labels, groups, (*left_out(root, found, paths, "image"), *tree.caveats))

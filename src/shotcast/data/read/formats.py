@@ -1,0 +1,106 @@
+"""Any supported file, or a folder of shards, as a `Table`. pyarrow and torch load only for formats that need them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+
+from shotcast.core.caveats import Caveat
+from shotcast.core.errors import InputError, listing
+from shotcast.core.files import Text, file_format
+from shotcast.core.tensors import open_tensors
+from shotcast.data.read import names
+from shotcast.data.read.arrays import read_npy, read_npz, read_torch
+from shotcast.data.read.table import Table, table_of
+from shotcast.data.rows import Layout
+
+_ARRAYS = {
+    "npy": read_npy,
+    "npz": read_npz,
+    "torch": read_torch,
+    "safetensors": lambda path: Table(path, open_tensors(path)[0], "array"),
+}
+
+
+def read_table(path: Path, layout: Layout, *, always: bool = False) -> Table:
+    """A text file that shows no sign of being a table has a text on each line, unless it is `always` a table."""
+    kind = file_format(path)
+    if kind in _ARRAYS:
+        return _ARRAYS[kind](path)
+    from shotcast.data.read import delimited, records
+
+    if kind != "text":
+        return records.read_columnar(path, kind)
+    text, suffixes = Text(path, layout.encoding), {suffix.lower() for suffix in path.suffixes[-2:]}
+    first = next((line.strip() for line in text if line.strip()), "")
+    to_predict = layout.labelled is False and not (layout.further or layout.column or (layout.expected or ())[1:])
+    if to_predict and path.suffix.lower() == ".txt":
+        return read_lines(text, "text")
+    if first and (suffixes & {".json", ".jsonl", ".ndjson"} or first.startswith('{"')):
+        return records.read_json(text)
+    if first.startswith("__label__"):
+        lines = read_lines(text, "text")
+        labels = [";".join(re.findall(r"__label__(\S+)", line)) for line in lines.cells("text")]
+        texts = [re.sub(r"__label__\S+", "", line) for line in lines.cells("text")]
+        return table_of(path, {"text": texts, "label": labels}, lines=lines.lines, caveats=text.caveats)
+    header = re.split(r"\s*[\t;,|]\s*", first.replace('"', ""))
+    always |= bool(suffixes & {".csv", ".tsv"}) or layout.column in header or layout.label in header
+    always |= bool(layout.labelled and layout.label is None and layout.metadata is None)
+    return delimited.read_delimited(text, always=always) or read_lines(text, "text")
+
+
+def read_lines(text: Text, name: str) -> Table:
+    """A text file as one column, with a row for each line down to the last that is not blank."""
+    cells = [line.rstrip("\n") for line in text]
+    while cells and not cells[-1].strip():
+        cells.pop()
+    return table_of(text.path, {name: cells}, noun="line", lines=range(1, len(cells) + 1), caveats=text.caveats)
+
+
+def by_class(table: Table) -> Table:
+    """A file that holds an array for each class and nothing else, as features and labels. Any other stays as it is."""
+    if table.noun != "array" or len(table.columns) < 2 or table.called((*names.FEATURES, *names.ANY_LABEL)):
+        return table
+    parts = all(names.like(name, names.MADE_UP) or names.splits(name) for name in table.columns)
+    if parts or any(table.kind(name) != "vector" for name in table.columns):
+        return table
+    arrays = [table.cells(name) for name in table.columns]
+    if len({array.shape[1:] for array in arrays}) > 1:
+        return table
+    features, labels = np.concatenate(arrays), np.repeat(np.array(list(table.columns), object), list(map(len, arrays)))
+    note = Caveat("labels_guessed", f"Each array was taken as the rows of a class: {names.quoted(table.columns)}.")
+    return Table(table.path, {"features": features.view, "labels": labels.view}, "array", caveats=(note,))
+
+
+def read_shards(root: Path, paths: list[Path], layout: Layout) -> Table:
+    """Tables with the same columns, one after another. A folder named `label=cat` gives its rows that cell."""
+    import pyarrow as pa
+
+    tables = []
+    for path in paths:
+        table = read_table(path, layout)
+        cells = (part.split("=", 1) for part in path.relative_to(root).parts[:-1] if "=" in part)
+        more: Any = {name: partial(list, [pa.repeat(unquote(cell), table.rows)]) for name, cell in cells}
+        tables += [replace(table, columns=more | dict(table.columns))] if table.rows else []
+    if not tables or (odd := [table for table in tables if table.columns.keys() != tables[0].columns.keys()]):
+        cause = f"{tables[0].path} and {odd[0].path} have different columns" if tables else f"{root} has no rows"
+        raise InputError(f"{cause}. Give one file, or a folder with the shards of one table.")
+
+    def chunks(name: str) -> Iterator[Any]:
+        return (chunk for table in tables for chunk in table.chunks(name))
+
+    caveats = [caveat for table in tables for caveat in table.caveats]
+    for name, held in Counter(re.sub(r"\d+-of-(\d+)[^/]*$", r"*-of-\1", path.as_posix()) for path in paths).items():
+        if "*-of-" in name and held < int(name.rpartition("-")[2]):
+            caveats.append(Caveat("shards_missing", f"Only {held:,} of the shards {name} were read."))
+    if len(splits := {word for path in paths for word in names.splits(str(path.relative_to(root)))}) > 1:
+        note = f"The splits {listing(sorted(splits))} were pooled. To keep one apart, give it as --test."
+        caveats.append(Caveat("splits_pooled", note))
+    columns: dict[str, Any] = {name: partial(chunks, name) for name in tables[0].columns}
+    return Table(root, columns, caveats=tuple(caveats), rows=sum(table.rows for table in tables), files=tuple(paths))

@@ -1,0 +1,131 @@
+"""A second file that holds the labels: finding it, and matching its rows to those of the first."""
+
+import os
+import unicodedata
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from shotcast.core.caveats import Caveat
+from shotcast.core.errors import InputError, count, listing
+from shotcast.core.files import Text, as_path, file_format
+from shotcast.data.checks import as_text
+from shotcast.data.read import names
+from shotcast.data.read.columns import Annotations, annotations
+from shotcast.data.read.formats import read_lines, read_table
+from shotcast.data.read.names import like, plain_name
+from shotcast.data.read.table import Table, table_of
+from shotcast.data.rows import Layout
+
+_LABEL_FILES = (".npy", ".txt", ".csv", ".tsv", ".json", ".jsonl", ".parquet", ".pt")
+
+
+def label_file(layout: Layout) -> Path | None:
+    path = as_path(str(layout.label))
+    return path if layout.label and (path.suffix.lower() in _LABEL_FILES or os.path.isfile(path)) else None
+
+
+def find_sheet(table: Table, layout: Layout) -> Layout:
+    """Take a `label` that is a file as the metadata. A bare array may have its labels in a file beside it."""
+    if layout.metadata is not None or layout.labelled is False:
+        return layout
+    if label_file(layout) and not table.called([plain_name(str(layout.label))]):
+        return replace(layout, label=None, metadata=label_file(layout))
+    if layout.label is not None or list(table.columns) != ["arr_0"]:
+        return layout
+    beside = []
+    with suppress(OSError):
+        beside = sorted(other for other in table.path.parent.iterdir() if "label" in other.name.lower())
+    beside = [other for other in beside if other.suffix.lower() in _LABEL_FILES and other != table.path]
+    own = [other for other in beside if plain_name(other.stem) == f"{plain_name(table.path.stem)}_labels"]
+    own = own or [other for other in beside if len(beside) == 1 and other.stem.lower() == "labels"]
+    if len(own) != 1 and layout.labelled:
+        raise InputError(
+            f"{table.path} holds features alone. Give --label a file with one label for each row"
+            f"{', such as ' + listing(beside, 3) if beside else ''}."
+        )
+    return replace(layout, metadata=own[0]) if len(own) == 1 else layout
+
+
+def read_sheet(layout: Layout, rows: int) -> Table:
+    """A file of labels alone needs no header, and unless it is a CSV file its labels may hold commas."""
+    path = as_path(layout.metadata)
+    if file_format(path) != "text" or path.suffix.lower() in (".json", ".jsonl", ".gz"):
+        return read_table(path, layout, always=True)
+    table = read_lines(Text(path, layout.encoding), "label")
+    cells = table.cells("label").tolist()
+    if not cells or any(mark in cell for cell in cells for mark in ("\t" if path.suffix == ".txt" else '\t,;"')):
+        return read_table(path, layout, always=True)
+    header, usual = cells[0].strip(), like(cells[0], *names.ANY_LABEL)
+    if cells[0] in cells[1:] or not (usual or len(cells) == rows + 1):
+        return table
+    note = Caveat("header_guessed", f"The first line of {path.name}, {header!r}, was taken as a header.")
+    caveats = (*table.caveats, note) if not usual else table.caveats
+    return table_of(path, {header: cells[1:]}, lines=range(2, len(cells) + 1), caveats=caveats)
+
+
+def _keys(table: Table, among: Collection[str]) -> dict[str, list[str]]:
+    """The columns that could tell which row is which."""
+    series = set(names.numbered(among))
+    found = [name for name in among if name not in series and table.kind(name) in ("text", "whole")]
+    return {name: list(map(_spelling, table.cells(name).tolist())) for name in found}
+
+
+def _spelling(cell: object) -> str:
+    return unicodedata.normalize("NFC", as_text(cell)).strip().replace("\\", "/").removeprefix("./")
+
+
+def _same_name(first: str, second: str) -> bool:
+    return plain_name(first) == plain_name(second) or (like(first, *names.IDS) and like(second, *names.IDS))
+
+
+def matched(table: Table, sheet: Table, layout: Layout, *, by_name: bool = False) -> Annotations:
+    """What `sheet` says of the rows of `table`: joined by --id, or else by position where nothing speaks against it.
+
+    `by_name` is for the files of a folder, which have no order.
+    """
+    key = None if layout.id is None else sheet.named(layout.id, "--id")
+    ours, theirs = _keys(table, table.columns), _keys(sheet, sheet.columns if key is None else [key])
+    distinct = {name for name, cells in ours.items() if len(set(cells)) == len(cells)}
+    pairs = [(a, b) for a in ours for b in theirs if _same_name(a, b)]
+    if not (key and pairs):
+        pairs += [(a, b) for a in ours for b in theirs if a in distinct and (by_name or table.kind(a) == "text")]
+    shared = {(a, b): len(set(ours[a]) & set(theirs[b])) for a, b in pairs if a in distinct}
+    best = max(shared, key=shared.__getitem__, default=None)
+    if (key or by_name) and best and shared[best]:
+        return annotations(_joined(sheet, ours[best[0]], theirs[best[1]], best[1], table.path), layout)
+    if by_name or (key and table.called([plain_name(key)])):
+        raise InputError(
+            f"Cannot join {sheet.path} to {table.path}: they share no ids, or the ids of the second repeat. "
+            "Give --id a column that names each row, spelt alike in both."
+        )
+    note = f"The labels in {sheet.path.name} were matched to the rows by position."
+    caveats = [Caveat("joined_by_position", note, "rows" if key else "input")]
+    for a, b in dict.fromkeys(pairs):
+        if ours[a] == theirs[b]:
+            continue
+        if shared.get((a, b)) and (
+            (_same_name(a, b) and like(a, *names.IDS)) or shared[a, b] == min(len(ours[a]), len(theirs[b]))
+        ):
+            raise InputError(f"{sheet.path} has {a!r} in another order, or other rows. To join by it, give --id {b!r}.")
+        if _same_name(a, b) and not like(b, *names.LABELS[0]):
+            note = f"{b!r} in {sheet.path.name} disagrees with {table.path.name}: the labels may be on the wrong rows."
+            caveats.append(Caveat("columns_disagree", f"{note} To join the two by a column, give --id."))
+    return annotations(replace(sheet, caveats=(*caveats, *sheet.caveats)), layout)
+
+
+def _joined(sheet: Table, wanted: list[str], given: list[str], key: str, path: Path) -> Table:
+    """The sheet's rows in the order of the ids `wanted`, with empty ones where it has none."""
+    place = {name: row for row, name in enumerate(given)}
+    if repeated := sorted({name for row, name in enumerate(given) if place[name] != row} & set(wanted)):
+        raise InputError(f"{sheet.path} has more than one row for {listing(map(repr, repeated))} in {key!r}. Keep one.")
+    columns = {name: sheet.cells(name).tolist() for name in sheet.columns}
+    for name, cells in columns.items():
+        if len(cells) == len(given):
+            columns[name] = [cells[place[each]] if each in place else each if name == key else None for each in wanted]
+    caveats = sheet.caveats
+    if spare := sorted(set(given) - set(wanted)):
+        note = f"Left out {count(len(spare), 'row')} of {sheet.path.name} that {path.name} lacks: {listing(spare)}."
+        caveats += (Caveat("ids_unmatched", note),)
+    return table_of(sheet.path, columns, noun=sheet.noun, caveats=caveats, files=sheet.files)

@@ -1,0 +1,133 @@
+"""From a model's name or folder to the exact weights that it means, without loading them or torch."""
+
+import json
+import os
+import re
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from shotcast.core.errors import InputError, listing, require
+from shotcast.core.files import reading
+from shotcast.encoding import hub
+from shotcast.encoding.digests import folder_digest
+
+EXTRAS = {"image": "images", "text": "text"}
+_EXAMPLES = {"image": "timm/resnet18.a1_in1k", "text": "sentence-transformers/all-MiniLM-L6-v2"}
+_WEIGHTS = ("model.safetensors", "pytorch_model.bin", "model.safetensors.index.json", "pytorch_model.bin.index.json")
+_GRAPHS = {"image": ("vision_model", "model"), "text": ("text_model", "encoder_model", "model")}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpoint:
+    name: str
+    """A repository on the hub, or an absolute folder."""
+    revision: str
+    """The hub's commit, or a digest of the folder's files."""
+    local: bool
+    library: str = ""
+    """Whose layout the files have: timm, transformers or sentence-transformers."""
+    graph: str | None = None
+    """The ONNX file that runs in place of that library."""
+
+    def load_options(self) -> dict[str, Any]:
+        """What makes a Hugging Face library load this very revision, from the disk alone if the hub is out of reach."""
+        if self.local:
+            return {}
+        try:
+            with hub.hub_errors(self.name):
+                hub.ask(self.name, "config.json", self.revision)
+        except Exception as error:  # whatever else is wrong, loading will meet it and say so
+            return {"revision": self.revision, "local_files_only": isinstance(error, hub.NoNetworkError)}
+        return {"revision": self.revision}
+
+    def has(self, file: str) -> bool:
+        return os.path.isfile(Path(self.name, file)) if self.local else hub.offers(self.name, file, self.revision)
+
+    def fetch(self, file: str) -> Path | None:
+        """One of the model's files, or None if it has no such file."""
+        if not self.has(file):
+            return None
+        return Path(self.name, file) if self.local else hub.download(self.name, file, self.revision)
+
+    def read_json(self, file: str) -> Any:
+        if (path := self.fetch(file)) is None:
+            return None
+        with reading(path, ValueError):
+            return json.loads(path.read_bytes())
+
+
+def locate(name: str, modality: str) -> Checkpoint:
+    """`name` is a folder, or a repository with an optional "@revision". The usual owner may be left out."""
+    folder = Path(os.path.abspath(os.path.expanduser(name)))
+    if name and os.path.isdir(folder):
+        return _in_folder(folder, modality)
+    repository, _, revision = re.sub(r"^hf[-_]hub:", "", name).partition("@")
+    if os.path.exists(folder) or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", repository):
+        raise InputError(
+            f"The encoder {name!r} is neither a folder nor a model's name. "
+            f"Give the folder that holds its config.json, or a name such as {_EXAMPLES[modality]}."
+        )
+    extra = "onnx" if re.search("onnx|^xenova/", repository, re.IGNORECASE) else EXTRAS[modality]
+    require("huggingface_hub", extra=extra, purpose=f"Embedding with {name}")
+    owner = _EXAMPLES[modality].partition("/")[0]
+    spellings = [repository] if "/" in repository else [f"{owner}/{repository}", repository]
+    for spelling in sorted(spellings, key=lambda spelling: not hub.is_downloaded(spelling)):
+        try:
+            path = hub.download(spelling, "config.json", revision) or hub.download(spelling, "modules.json", revision)
+        except hub.NoSuchModelError:
+            continue
+        if path is None:
+            raise InputError(
+                f"{spelling} has no config.json. Give a timm, transformers, sentence-transformers or ONNX model."
+            )
+        return _identified(Checkpoint(name=spelling, revision=path.parent.name, local=False), modality)
+    raise InputError(
+        f"There is no folder {name!r}, and the Hugging Face Hub offers no such model. Check the name, which looks "
+        f"like {_EXAMPLES[modality]}; for a private model, log in with: hf auth login"
+    )
+
+
+def _in_folder(folder: Path, modality: str) -> Checkpoint:
+    found = _identified(Checkpoint(name=str(folder), revision="", local=True), modality)
+    if found.graph is not None:
+        return replace(found, revision=folder_digest(folder, graph_files(folder / found.graph)))
+    if not (found.has("config.json") or found.has("modules.json")):
+        raise InputError(
+            f"The folder {folder} holds no model: it has no config.json and no ONNX file. "
+            "Give a folder that save_pretrained, timm's save_for_hf, `shotcast train` or `shotcast export` wrote."
+        )
+    return replace(found, revision=folder_digest(folder))
+
+
+def graph_files(graph: Path) -> list[Path]:
+    """An ONNX file, and the files of weights that are named after it."""
+    return sorted(path for path in graph.parent.iterdir() if path.name.startswith(graph.name))
+
+
+def _identified(checkpoint: Checkpoint, modality: str) -> Checkpoint:
+    config = checkpoint.read_json("config.json")
+    if (modality == "text" or config is None) and checkpoint.has("modules.json"):
+        library = "sentence-transformers"
+    elif isinstance(config, dict) and "architecture" in config and "model_type" not in config:
+        return replace(checkpoint, library="timm")
+    else:
+        library = "transformers"
+    # Such a model states its pooling, so its ONNX file can stand in where its library is not installed.
+    stand_in = library == "sentence-transformers" and modality == "text" and find_spec("sentence_transformers") is None
+    graph = _graph(checkpoint, modality) if stand_in or not any(map(checkpoint.has, _WEIGHTS)) else None
+    return replace(checkpoint, library=library, graph=graph)
+
+
+def _graph(checkpoint: Checkpoint, modality: str) -> str | None:
+    usual = (f"{place}{stem}.onnx" for stem in _GRAPHS[modality] for place in ("onnx/", ""))
+    if (graph := next(filter(checkpoint.has, usual), None)) or not checkpoint.local:
+        return graph
+    folder = Path(checkpoint.name)
+    found = sorted(
+        path.relative_to(folder).as_posix() for path in (*folder.glob("*.onnx"), *folder.glob("onnx/*.onnx"))
+    )
+    if len(found) > 1:
+        raise InputError(f"{folder} holds several ONNX files: {listing(found)}. Name the one to use model.onnx.")
+    return found[0] if found else None

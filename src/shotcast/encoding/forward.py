@@ -1,0 +1,201 @@
+"""One forward pass: the device, the precision, and the layers that are tapped on the way."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shotcast.core.backend import to_host
+from shotcast.core.errors import InputError, listing
+from shotcast.encoding.encoder import FINAL, Encoder, Model, Options, gist
+from shotcast.encoding.pooling import Pooling, first_output
+
+
+@dataclass(frozen=True)
+class Runner:
+    """A model made ready. Called with a batch and its number of examples, `run` gives each layer's features."""
+
+    encoder: Encoder
+    run: Callable[[Any, int], dict[str, np.ndarray]]
+    device: str = "cpu"
+    precision: str = "full"
+
+
+class RowsHiddenError(InputError):
+    """A layer gave as many tokens as rows. Running one example alone shows which axis is which."""
+
+
+@contextmanager
+def running(model: Model, layers: Sequence[str], options: Options) -> Iterator[Runner]:
+    """The model in evaluation mode on its device. Afterwards it is as it was, down to each part's own mode."""
+    encoder, borrowed = model.load(), model.borrowed
+    if encoder.module is None:
+        if other := set(layers) - {FINAL, model.layer}:
+            raise InputError(
+                f"{model.name} has no layers to choose from, so none is {other.pop()!r}. "
+                "Give a torch model, or leave out the layer."
+            )
+        if encoder.graph and str(options.device) not in ("None", "auto", "cpu"):
+            raise InputError(f"{model.name} is an ONNX encoder, which runs on the CPU. Leave out --device.")
+        yield Runner(encoder, lambda batch, size: dict.fromkeys(layers, _checked(FINAL, encoder.forward(batch), size)))
+        return
+    import torch
+
+    module = encoder.module
+    home = next((weight.device for weight in module.parameters()), torch.device("cpu"))
+    device = home if borrowed and options.device is None else choose_device(options.device)
+    mixed = device.type == "cuda" and options.precision == "auto"
+    channels_last = not borrowed and _is_convolutional(module, device)
+    taps = Taps(encoder, layers)
+
+    def once(batch: Any, size: int, mixed: bool) -> dict[str, np.ndarray]:
+        with torch.inference_mode(), _precision(device.type, mixed):
+            return {layer: _checked(layer, output, size) for layer, output in taps(batch, size).items()}
+
+    def run(batch: Any, size: int) -> dict[str, np.ndarray]:
+        try:
+            batch = _moved(batch, device, channels_last)
+            features = once(batch, size, mixed)
+            if mixed and not all(np.isfinite(block).all() for block in features.values()):
+                return once(batch, size, False)  # some models overflow float16
+        except torch.OutOfMemoryError as error:
+            raise InputError(f"{device} ran out of memory at {size} examples. Give a smaller --batch-size.") from error
+        except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
+            if borrowed or isinstance(error, InputError):  # the caller's own code is theirs to trace
+                raise
+            raise InputError(
+                f"{model.name} loads, but does not run on these examples alone: {gist(error)}. Choose another encoder."
+            ) from error
+        return features
+
+    with ExitStack() as undo:
+        for part in module.modules():
+            undo.callback(setattr, part, "training", part.training)
+        if borrowed and device != home:
+            undo.callback(module.to, home)
+        undo.enter_context(taps.attached())
+        module.eval()
+        if device != home:
+            module.to(device)
+        if channels_last:
+            module.to(memory_format=torch.channels_last)
+        yield Runner(encoder, run, device.type, "mixed" if mixed else "full")
+
+
+def choose_device(asked: Any) -> Any:
+    import torch
+
+    if asked is None or asked == "auto":
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    try:
+        return torch.empty(1, device=asked).cpu().to(asked).device
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        raise InputError(f"There is no device {asked!r} here. Give cpu, or leave out --device.") from error
+
+
+@contextmanager
+def _precision(device: str, mixed: bool) -> Iterator[None]:
+    """Float16 where it is safe, or else true float32, whatever shortcuts the caller has allowed torch elsewhere."""
+    import torch
+
+    backends: Any = torch.backends
+    above, operations = {
+        "cuda": ([backends, backends.cudnn], [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]),
+        "cpu": ([backends], [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]),
+    }.get(device, ([], []))
+    with ExitStack() as undo:
+        if operations:
+            undo.enter_context(torch.autocast(device, torch.float16, enabled=mixed))
+        if not mixed and any(switch.fp32_precision not in ("ieee", "none") for switch in operations):
+            for switch in (*above, *operations):  # from the top, so that one which follows another is left to do so
+                if switch.fp32_precision != "ieee":
+                    undo.callback(setattr, switch, "fp32_precision", switch.fp32_precision)
+                    switch.fp32_precision = "ieee"
+        yield
+
+
+def _is_convolutional(module: Any, device: Any) -> bool:
+    """Whether the model is one of those that run faster with channels last, and are known to allow it."""
+    return device.type in ("cpu", "cuda") and hasattr(module, "pretrained_cfg") and not hasattr(module, "patch_embed")
+
+
+def _moved(batch: Any, device: Any, channels_last: bool) -> Any:
+    import torch
+
+    if isinstance(batch, Mapping):
+        return {name: _moved(value, device, channels_last) for name, value in batch.items()}
+    if not torch.is_tensor(batch):
+        return batch
+    layout = torch.channels_last if channels_last and batch.ndim == 4 else torch.preserve_format
+    return batch.to(device, memory_format=layout)
+
+
+class Taps:
+    """Layers' outputs, each averaged over positions as soon as it is made, before anything can change it in place."""
+
+    def __init__(self, encoder: Encoder, layers: Sequence[str]) -> None:
+        self._forward, self._layers = encoder.forward, layers
+        self._parts = named_parts(encoder, layers)
+        self._poolings = {layer: Pooling(encoder.layered, layer) for layer in self._parts}
+        self._poolings[FINAL] = Pooling(encoder.module, "")
+        self._features: dict[str, Any] = {}
+        self._size, self._mask = 0, None
+
+    @contextmanager
+    def attached(self) -> Iterator[None]:
+        with ExitStack() as hooks:
+            for layer, part in self._parts.items():
+                hooks.enter_context(part.register_forward_hook(partial(self._hook, layer)))
+            yield
+
+    def __call__(self, batch: Any, size: int) -> dict[str, Any]:
+        self._features, self._size = {}, size
+        self._mask = batch.get("attention_mask") if isinstance(batch, Mapping) else None
+        output = self._forward(batch)
+        if FINAL in self._layers:
+            self._keep(FINAL, output)
+        if idle := [layer for layer in self._layers if layer not in self._features]:
+            raise InputError(f"The layer {idle[0]!r} gives no output when the model runs. Choose a layer inside it.")
+        return self._features
+
+    def _hook(self, layer: str, _part: Any, _inputs: Any, output: Any) -> None:
+        self._keep(layer, output)
+
+    def _keep(self, layer: str, output: Any) -> None:
+        output, pooling = first_output(output), self._poolings[layer]
+        if hasattr(output, "detach"):
+            if pooling.hides_rows(output, self._size):
+                raise RowsHiddenError(f"The layer {layer!r} gives as many tokens as rows. Give another --batch-size.")
+            output = pooling(output, self._size, self._mask)
+        self._features[layer] = output
+
+
+def named_parts(encoder: Encoder, layers: Sequence[str]) -> dict[str, Any]:
+    parts = dict(encoder.layered.named_modules())
+    for layer in layers:
+        if layer != FINAL and (not layer or layer not in parts):
+            # The stages and blocks: what is at the top, and the members of the outermost numbered lists.
+            main = [name for name in parts if re.fullmatch(r"[^.]+|[^\d]+\.\d+", name)]
+            main = [name for name in main if type(parts[name]).__name__ not in ("ModuleList", "Identity", "Dropout")]
+            raise InputError(
+                f"The encoder has no layer {layer!r}. Give {FINAL} or the name of one of its modules, "
+                f"such as {listing(main, 60)}."
+            )
+    return {layer: parts[layer] for layer in layers if layer != FINAL}
+
+
+def _checked(layer: str, output: Any, size: int) -> np.ndarray:
+    what = "The encoder" if layer == FINAL else f"The layer {layer!r}"
+    try:
+        features = to_host(output).astype(np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} gave {type(output).__name__}, not an array of numbers. Return one.") from error
+    if features.ndim != 2 or len(features) != size or not features.size:
+        raise InputError(
+            f"{what} gave shape {features.shape} for {size} examples. It has to give one vector for each example."
+        )
+    return features

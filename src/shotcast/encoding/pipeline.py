@@ -1,0 +1,261 @@
+"""Examples to features: take what the cache has, embed the rest, and account for every row that is left out."""
+
+import hashlib
+import time
+from collections import defaultdict
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, suppress
+from dataclasses import dataclass, replace
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shotcast.core.caveats import Caveat
+from shotcast.core.errors import InputError, count, listing
+from shotcast.core.results import Progress
+from shotcast.data.read.images import UnreadableImageError, image_bytes, read_image
+from shotcast.data.rows import Rows
+from shotcast.encoding.batches import Prepared, ahead, image_batches, split, text_batches, token_counts
+from shotcast.encoding.cache import FeatureCache
+from shotcast.encoding.encoder import FINAL, Model, Options
+from shotcast.encoding.forward import RowsHiddenError, Runner, running
+from shotcast.encoding.models import as_model
+from shotcast.research.theory.safeguards import TRAINING_ROWS
+
+_SECONDS_BETWEEN_SAVES = 2.0
+_LIBRARIES = {"image": ("timm", "transformers", "pillow"), "text": ("sentence-transformers", "transformers")}
+
+
+@dataclass(frozen=True)
+class Encoded:
+    layers: dict[str, Rows]
+    """Each layer's features, for the rows that could be embedded."""
+    left_out: dict[int, str]
+    """The other rows, with the reason."""
+
+
+def encode(
+    examples: Rows, encoder: Any, layers: Sequence[str], options: Options, progress: Progress | None = None
+) -> Encoded:
+    model = as_model(encoder, str(examples.provenance.modality), options)
+    return encode_with(examples, model, layers, options, progress)
+
+
+def encode_with(
+    examples: Rows,
+    model: Model,
+    layers: Sequence[str],
+    options: Options,
+    progress: Progress | None = None,
+    start: Callable[[], AbstractContextManager[Runner]] | None = None,
+) -> Encoded:
+    """The model is loaded only if the cache lacks a row. `start` stands in for that where it is kept ready."""
+    job = _Job(examples, model, layers, options)
+    # Features in full precision serve any request, and finding either kind spares the time that torch takes to load.
+    usable = ["full"] if options.precision == "full" or options.device == "cpu" else ["full", "mixed"]
+    if not any(job.restore(precision) and not job.any_to_embed() for precision in usable) and job.any_to_embed():
+        with start() if start else running(model, layers, options) as runner:
+            job.embed(runner, progress)
+    return job.result()
+
+
+class _Job:
+    def __init__(self, examples: Rows, model: Model, layers: Sequence[str], options: Options) -> None:
+        self.examples, self.model, self.layers, self.options = examples, model, layers, options
+        self.modality = str(examples.provenance.modality)
+        self.left_out: dict[int, str] = {}
+        self.features: dict[str, np.ndarray] = {}
+        self.about: dict[str, dict[str, Any]] = {}
+        self.truncated = np.zeros(len(examples), bool)
+        in_memory = not all(isinstance(value, str | Path) for value in examples.values)
+        self.cached = options.cache and model.cache_key is not None and not in_memory
+        self.rows: dict[Any, list[int]] = defaultdict(list)
+        """The rows of each distinct content. It is embedded once, from the first."""
+        for keys in ahead(lambda some: [(row, self._key(row)) for row in some], split(range(len(examples)), 256)):
+            for row, key in keys:
+                if key is not None:
+                    self.rows[key].append(row)
+        self.missing = dict.fromkeys(self.rows)
+
+    def _key(self, row: int) -> Hashable | None:
+        value = self.examples.values[row]
+        if isinstance(value, str):
+            if value.strip():
+                return hashlib.sha256(value.encode()).digest()
+            self.left_out[row] = "empty text"
+            return None
+        if not self.cached:
+            return row
+        try:
+            return hashlib.sha256(image_bytes(value)).digest()
+        except UnreadableImageError as error:
+            self.left_out[row] = error.reason
+            return None
+
+    def _caches(self, precision: str) -> dict[str, FeatureCache]:
+        if not self.cached:
+            return {}
+        identity: dict[str, Any] = {"revision": self.model.revision, "modality": self.modality, "precision": precision}
+        identity |= {"prompt": self.options.prompt, "model": self.model.cache_key}
+        for library in _LIBRARIES[self.modality]:  # a new release may preprocess differently
+            with suppress(PackageNotFoundError):
+                identity[library] = version(library)
+        return {layer: FeatureCache(identity | {"layer": layer}) for layer in self.layers}
+
+    def _place(self, layer: str, key: Hashable, vector: np.ndarray, truncated: bool) -> None:
+        if layer not in self.features:
+            self.features[layer] = np.empty((len(self.examples), len(vector)), np.float32)
+        if len(vector) != self.features[layer].shape[1]:
+            raise InputError(
+                f"The encoder gave {len(vector):,} features for one example and {self.features[layer].shape[1]:,} for "
+                "another. Pool its output, or bring the examples to one size."
+            )
+        self.features[layer][self.rows[key]] = vector
+        self.truncated[self.rows[key]] = truncated
+
+    def restore(self, precision: str) -> bool:
+        """Start again from what the cache holds at this precision. False if it holds nothing."""
+        caches = self._caches(precision)
+        self.about = {layer: about for layer, cache in caches.items() if (about := cache.about())}
+        found = set(self.rows) if len(self.about) == len(self.layers) else set()
+        for layer, cache in caches.items() if found else ():
+            stored = set()
+            for key, vector, truncated in cache.get(found):
+                self._place(layer, key, vector, truncated)
+                stored.add(key)
+            found = stored
+        self.missing = dict.fromkeys(key for key in self.rows if key not in found)
+        return bool(found)
+
+    def _drop(self, key: Hashable, reason: str) -> None:
+        self.left_out |= dict.fromkeys(self.rows.pop(key), reason)
+        del self.missing[key]
+
+    def any_to_embed(self) -> bool:
+        """Whether the model is needed. A damaged file is never in the cache, and is no reason to load it."""
+        for key in list(self.missing):
+            value = self.examples.values[self.rows[key][0]]
+            try:
+                if isinstance(value, Path):
+                    read_image(value)
+                return True
+            except UnreadableImageError as error:
+                self._drop(key, error.reason)
+        return False
+
+    def embed(self, runner: Runner, progress: Progress | None) -> None:
+        encoder, values, size = runner.encoder, self.examples.values, self.options.batch_size
+        self.restore(runner.precision)
+        caches = self._caches(runner.precision)
+        keys = {self.rows[key][0]: key for key in self.missing}
+        tokens = token_counts(values, list(keys), encoder)
+        for row in [row for row, length in tokens.items() if not length]:  # only characters that the tokenizer drops
+            self._drop(keys.pop(row), "empty text")
+        cut = {row for row, length in tokens.items() if length > (encoder.max_tokens or length)}
+        unsaved: list[int] = []
+        saved_at = time.monotonic()
+
+        def batched(rows: list[int]) -> Generator[Prepared]:
+            if self.modality == "text":
+                return text_batches(values, rows, tokens, encoder, runner.device, size)
+            return image_batches(values, rows, encoder, runner.device, size)
+
+        def run(rows: list[int], batch: Any) -> dict[str, np.ndarray]:
+            try:
+                return runner.run(batch, len(rows))
+            except RowsHiddenError:
+                for _, alone in next(batched(rows[:1])).batches:
+                    runner.run(alone, 1)
+                return runner.run(batch, len(rows))
+
+        def save() -> None:
+            self.about = {layer: _about(runner, layer, self.options.prompt) for layer in self.layers}
+            for layer, cache in caches.items() if unsaved else ():
+                cache.put(((keys[row], self.features[layer][row], row in cut) for row in unsaved), self.about[layer])
+            unsaved.clear()
+
+        try:
+            with closing(batched(list(keys))) as batches:
+                for prepared in batches:
+                    for row, reason in prepared.unreadable.items():
+                        self._drop(keys[row], reason)
+                    for rows, batch in prepared.batches:
+                        for layer, block in run(rows, batch).items():
+                            for row, vector in zip(rows, block, strict=True):
+                                self._place(layer, keys[row], vector, row in cut)
+                        unsaved += rows
+                        for row in rows:
+                            del self.missing[keys[row]]
+                    if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+                        save()
+                        saved_at = time.monotonic()
+                    if progress:
+                        progress(len(self.rows) - len(self.missing), len(self.rows))
+        finally:  # after Ctrl-C too, so that the next run starts from here
+            save()
+
+    def result(self) -> Encoded:
+        left_out = dict(sorted(self.left_out.items()))
+        if not self.rows:
+            raise InputError(f"Nothing could be embedded: {self._describe(left_out)}. Check the input, and --column.")
+        caveats = list(self._caveats(left_out))
+        layers = {}
+        for layer in self.layers:
+            provenance = replace(
+                self.examples.provenance,
+                encoder=self.model.name,
+                revision=self.model.revision,
+                layer=self.model.layer if layer == FINAL else layer,
+                modality=None if self.modality == "tensor" else self.modality,
+                settings=self.about[layer]["settings"],
+                source_classes=tuple(self.about[layer]["source_classes"]),
+            )
+            rows = replace(self.examples, values=self.features.pop(layer), provenance=provenance)
+            layers[layer] = rows.noting(*caveats).without(list(left_out))
+        return Encoded(layers, left_out)
+
+    def _caveats(self, left_out: dict[int, str]) -> Iterator[Caveat]:
+        about = self.about[self.layers[0]]
+        if left_out:
+            yield Caveat("rows_left_out", f"Left out {self._describe(left_out)}.", "input")
+        yield from (Caveat(kind, text) for kind, text in about["caveats"])
+        if cut := int(self.truncated.sum()):
+            limit = about["max_tokens"]
+            yield Caveat(
+                "texts_truncated", f"Truncated {count(cut, 'text')} to the encoder's limit of {limit:,} tokens."
+            )
+        if self._holds_training_images(set(about["source_classes"])):
+            yield TRAINING_ROWS
+
+    def _holds_training_images(self, source_classes: set[str]) -> bool:
+        if self.model.trained_on is None or self.examples.labels is None:
+            return False
+        rows = zip(self.examples.values, self.examples.labels, strict=True)
+        by_folder = {
+            path.parent: path for path, label in rows if isinstance(path, Path) and str(label) in source_classes
+        }
+        return any(map(self.model.trained_on, by_folder.values()))
+
+    def _describe(self, left_out: dict[int, str]) -> str:
+        if self.modality == "text":
+            return f"{count(len(left_out), 'empty text')}: {self.examples.places(list(left_out))}"
+        files = (f"{self.examples.values[row]} ({reason})" for row, reason in left_out.items())
+        return f"{count(len(left_out), 'unreadable image')}: {listing(files, 10)}"
+
+
+def _about(runner: Runner, layer: str, prompt: str | None) -> dict[str, Any]:
+    """What the cache keeps of the encoder, as JSON values."""
+    encoder = runner.encoder
+    settings = {**encoder.settings, "precision": runner.precision}
+    if layer != FINAL:
+        settings["pooling"] = "mean of the positions"
+    if prompt is not None:
+        settings["prompt"] = prompt
+    return {
+        "settings": settings,
+        "source_classes": encoder.source_classes,
+        "max_tokens": encoder.max_tokens,
+        "caveats": [(caveat.kind, str(caveat)) for caveat in encoder.caveats],
+    }

@@ -1,0 +1,1 @@
+"""A training run as an encoder: its record, its networks and its weights."""

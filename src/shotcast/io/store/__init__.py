@@ -1,1 +1,0 @@
-"""Our own formats, and their migrations."""

@@ -1,0 +1,85 @@
+"""Has a batch changed from the rows that a classifier was measured on, and which of its rows are something new?
+
+The fair rows and the batch are pooled. A new kind of row makes neighbourhoods that hold almost none of the fair rows.
+The ten most one-sided neighbourhoods are compared with those of shuffles of who is in the batch: an exact test.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from shotcast.core.backend import Array, row_slices
+from shotcast.core.caveats import Caveat
+from shotcast.core.results import Result
+from shotcast.learning.transforms import Transform
+from shotcast.measuring.reference import Reference, gaps
+
+FEWEST_ROWS, _MOST_ROWS = 30, 2000
+_SHUFFLES = 199
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drift(Result):
+    detected: bool
+    """With no change, this is true one time in twenty or less."""
+    p_value: float | None
+    """None where the test could not be run, and a caveat says why."""
+    rows: np.ndarray = field(compare=False)
+    """Row numbers in the batch that look like something new, the clearest first. Empty unless `detected`."""
+    tested: int
+    """How many of the batch's rows took part: a sample, where it is large."""
+    caveats: tuple[str, ...] = ()
+
+
+def find_drift(reference: Reference, transform: Transform, features: Array, groups: np.ndarray | None) -> Drift:
+    rng, fair = np.random.default_rng(0), reference.rows[reference.fair]
+    rows = rng.permutation(len(features))
+    if groups is not None:  # one row from each, as in the reference
+        rows = rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
+    rows = rows[: min(_MOST_ROWS, max(4 * len(fair), 500))]
+    if min(len(rows), len(fair)) < FEWEST_ROWS:
+        note = (
+            f"Drift was not tested: that takes {FEWEST_ROWS} independent rows in the batch, and as many random or test "
+            f"rows behind the classifier. There are {len(rows):,} and {len(fair):,}."
+        )
+        caveat = Caveat("drift_untested", note, "traffic")
+        return Drift(detected=False, p_value=None, rows=np.arange(0), tested=0, caveats=(caveat,))
+
+    pooled = np.concatenate([reference.place(transform, features, rows), fair])
+    # A neighbourhood has to hold several fair rows as a rule, and be small enough for the batch to fill.
+    size = min(max(20, 10 * len(pooled) // len(fair)), len(pooled) // 4)
+    graph, in_batch = _neighbourhoods(pooled, size, rng), np.arange(len(pooled)) < len(rows)
+    sides = np.column_stack([in_batch, *(rng.permutation(in_batch) for _ in range(_SHUFFLES))])
+    counts = graph @ sides.astype(np.float32)
+    peaks = np.sort(counts, axis=0)[-10:].sum(axis=0)
+    p_value = float(np.mean(peaks >= peaks[0]))
+
+    caveats, new = [], np.arange(0)
+    if detected := p_value <= 0.05:
+        new = rows[_new_rows(graph, counts, len(rows))]
+        note = "This batch is unlike the rows that the classifier was measured on. No accuracy or promise covers it."
+        caveats.append(Caveat("drift", f"{note} Label some of it, and fit again.", "traffic"))
+        if reference.grouped and groups is None:
+            note = "The labelled rows came in groups. If this batch does too, that alone can pass for drift: give them."
+            caveats.append(Caveat("batch_ungrouped", note, "traffic"))
+    return Drift(detected=detected, p_value=p_value, rows=new, tested=len(rows), caveats=tuple(caveats))
+
+
+def _neighbourhoods(rows: np.ndarray, size: int, rng: np.random.Generator) -> csr_array:
+    """Each row with its nearest. They are sought in a shuffled order, so that no tie favours a side."""
+    order = rng.permutation(len(rows))
+    shuffled, nearest = rows[order], np.empty((len(rows), size), np.intp)
+    for part in row_slices(len(rows), len(rows)):
+        nearest[part] = order[np.argpartition(gaps(rows[part], shuffled), size, axis=1)[:, :size]]
+    return csr_array((np.ones(nearest.size, np.float32), nearest.ravel(), np.arange(len(rows) + 1) * size))
+
+
+def _new_rows(graph: csr_array, counts: np.ndarray, batch: int) -> np.ndarray:
+    """The batch's rows that stand most often in the neighbourhoods that are more one-sided than chance makes them."""
+    usual = np.median(counts[:, 1:].max(axis=0))
+    crowded = counts[:, 0] >= min(usual + 1, np.sort(counts[:, 0])[-5])
+    votes = (graph.T @ crowded.astype(np.float32))[:batch]
+    order = np.lexsort((-counts[:batch, 0], -votes))
+    clear = (votes >= 2) & (counts[:batch, 0] >= usual - 1)
+    return order[clear[order] | (np.arange(batch) < 10)]

@@ -1,0 +1,158 @@
+"""What outcomes add up to: overall, class by class, and by how sure the classifier was."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from shotcast.core.results import Interval, Label
+from shotcast.data.units import rows_by_class
+from shotcast.measuring.outcomes import Evidence, Outcomes
+from shotcast.measuring.rates import LEFT_OUT, rate
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measured:
+    on: Literal["left_out", "test"]
+    rows: int
+    accuracy: float
+    interval: Interval
+    balanced_accuracy: float
+    """The mean recall of the classes that have such rows."""
+    balanced_interval: Interval
+    guessing: float
+    """The accuracy of always naming the commonest class."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassFigures:
+    """A figure is None where no row bears on it."""
+
+    rows: int
+    """Its rows that were scored."""
+    correct: int
+    predicted: int
+    """The scored rows that were given this class."""
+    recall: float | None
+    recall_interval: Interval | None
+    precision: float | None
+    precision_interval: Interval | None
+
+
+@dataclass(frozen=True)
+class Mixup:
+    actual: Label
+    predicted: Label
+    rows: int
+    examples: tuple[int, ...]
+    """Row numbers, the most confident mistakes first."""
+
+
+@dataclass(frozen=True)
+class Band:
+    """Some of the rows, by the probability of their predicted class."""
+
+    share: float
+    probability: float
+    """For a bin its mean; for the rows that would be accepted, the least."""
+    accuracy: float
+    interval: Interval
+
+
+def headline(evidence: Evidence) -> Outcomes:
+    """Random rows when left out, or for want of those, test rows."""
+    return evidence.random if len(evidence.random) else evidence.test
+
+
+def _discount(evidence: Evidence, outcomes: Outcomes) -> float:
+    return LEFT_OUT if outcomes is evidence.random else 1.0
+
+
+def measured(evidence: Evidence, outcomes: Outcomes) -> Measured | None:
+    if not len(outcomes):
+        return None
+    weights, discount = evidence.weights(outcomes), _discount(evidence, outcomes)
+    accuracy, interval = rate(outcomes.hits, weights, outcomes.groups, discount)
+    equal = outcomes.weights(np.ones(len(evidence.emb.classes)))
+    balanced, balanced_interval = rate(outcomes.hits, equal, outcomes.groups, discount)
+    if outcomes is evidence.random:
+        balanced_interval = _allowing_for_one_short(balanced_interval, evidence, equal)
+        if evidence.fitted.learner.prevalence is not None or outcomes.balanced:
+            interval = _allowing_for_one_short(interval, evidence, weights)
+    return Measured(
+        on="left_out" if outcomes is evidence.random else "test",
+        rows=len(outcomes),
+        accuracy=accuracy,
+        interval=interval,
+        balanced_accuracy=balanced,
+        balanced_interval=balanced_interval,
+        guessing=float(np.bincount(outcomes.actual, weights).max()),
+    )
+
+
+def _allowing_for_one_short(interval: Interval, evidence: Evidence, weights: np.ndarray) -> Interval:
+    """A left-out row's class is one short. In a class of n, the classifier that ships may mend 1 / n of the errors.
+
+    Where the classes' shares are those of a random draw, that is made up for by the classes that the draw missed.
+    """
+    outcomes = evidence.random
+    sizes = evidence.observations[np.searchsorted(evidence.codes, outcomes.actual)]
+    return Interval(interval.low, min(interval.high + float(weights @ (~outcomes.hits / sizes)), 1.0))
+
+
+def by_class(evidence: Evidence, outcomes: Outcomes) -> dict[Label, ClassFigures]:
+    classes, hits, discount = evidence.emb.classes, outcomes.hits, _discount(evidence, outcomes)
+    if not len(outcomes):
+        weights = plain = np.zeros(0)
+    else:
+        weights, plain = evidence.weights(outcomes), outcomes.weights(None)
+
+    def figure(some: np.ndarray, weights: np.ndarray) -> tuple[float | None, Interval | None]:
+        return rate(hits[some], weights[some], outcomes.groups[some], discount) if weights[some].any() else (None, None)
+
+    found = {}
+    members = (rows_by_class(codes, len(classes)) for codes in (outcomes.actual, outcomes.predicted))
+    for label, own, given in zip(classes, *members, strict=True):
+        (recall, recall_interval), (precision, precision_interval) = figure(own, plain), figure(given, weights)
+        found[label] = ClassFigures(
+            rows=len(own),
+            correct=int(hits[own].sum()),
+            predicted=len(given),
+            recall=recall,
+            recall_interval=recall_interval,
+            precision=precision,
+            precision_interval=precision_interval,
+        )
+    return found
+
+
+def mixups(evidence: Evidence, outcomes: Outcomes, most: int = 20) -> tuple[Mixup, ...]:
+    classes, wrong = evidence.emb.classes, outcomes.take(~outcomes.hits)
+    wrong = wrong.take(np.argsort(-wrong.confidence, kind="stable"))
+    cells = wrong.actual.astype(np.int64) * len(classes) + wrong.predicted
+    pairs, numbers = np.unique(cells, return_counts=True)
+    found = []
+    for place in np.argsort(-numbers, kind="stable")[:most]:
+        rows, (actual, predicted) = wrong.rows[cells == pairs[place]], divmod(pairs[place], len(classes))
+        found.append(Mixup(classes[actual], classes[predicted], len(rows), tuple(rows[:4].tolist())))
+    return tuple(found)
+
+
+def bands(evidence: Evidence, outcomes: Outcomes) -> tuple[tuple[Band, ...], tuple[Band, ...]]:
+    """Up to ten bins of equal count, least sure first; and the surest twentieth, tenth and so on of the rows."""
+    if len(outcomes) < 40:
+        return (), ()
+    weights, discount = evidence.weights(outcomes), _discount(evidence, outcomes)
+    order = np.argsort(outcomes.confidence, kind="stable")
+    order = order[weights[order] > 0]
+
+    def band(some: np.ndarray, probability: float) -> Band:
+        figures = rate(outcomes.hits[some], weights[some], outcomes.groups[some], discount)
+        return Band(float(weights[some].sum()), float(probability), *figures)
+
+    bins = np.array_split(order, max(1, min(10, len(order) // 20)))
+    surest = [order[start:] for start in np.unique(len(order) * np.arange(20) // 20)[::-1]]
+    return (
+        tuple(band(some, np.average(outcomes.confidence[some], weights=weights[some])) for some in bins),
+        tuple(band(some, outcomes.confidence[some[0]]) for some in surest),
+    )

@@ -1,0 +1,128 @@
+"""What more random labels buy: the error is carried on as a power of the number of rows."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from shotcast.core.backend import row_slices
+from shotcast.core.caveats import Caveat
+from shotcast.core.errors import whole_number
+from shotcast.core.results import Interval, Result
+from shotcast.measuring.figures import Measured
+from shotcast.measuring.outcomes import Evidence
+
+FURTHEST = 10
+"""How many times the rows in hand a forecast was checked for."""
+_USUAL_POWER, _DAMPING, _DOUBT = 0.25, 0.9, 0.2
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowsForecast(Result):
+    rows: int
+    """Random labelled rows in all."""
+    accuracy: float
+    interval: Interval
+    kind: Literal["measured", "forecast"]
+    caveats: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowsNeeded(Result):
+    """Counts are random labelled rows in all. One that is None lies beyond `searched`."""
+
+    target: float
+    rows: int | None
+    low: int | None
+    """With fewer than this, even the top of the forecast's interval misses the target."""
+    high: int | None
+    """With this many, even its bottom reaches it."""
+    searched: int
+    caveats: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Growth:
+    """error(rows) = error(now) * ((rows + chosen) / (now + chosen))^-power"""
+
+    now: RowsForecast
+    chosen: int
+    power: float
+    doubt: float
+    """How far the power may be off, at 95%."""
+    earlier: tuple[tuple[int, float], ...] = field(repr=False)
+    """Fewer rows, with the accuracy that they gave."""
+
+    def at(self, rows: int) -> RowsForecast:
+        now, rows = self.now, whole_number("rows", rows)
+        if rows == now.rows:
+            return now
+        step = math.log((rows + self.chosen) / (now.rows + self.chosen))
+        fall = min(math.exp(-self.power * step), 1 / max(1 - now.accuracy, 1e-9))
+        error, stretch = (1 - now.accuracy) * fall, math.exp(self.doubt * abs(step))
+        # The present figure's noise and the power's add as independent errors.
+        worse = math.hypot((now.accuracy - now.interval.low) * fall, error * (stretch - 1))
+        better = math.hypot((now.interval.high - now.accuracy) * fall, error * (1 - 1 / stretch))
+        caveats = []
+        if self.chosen or not 0.3 * now.rows <= rows <= FURTHEST * now.rows or now.rows < 100:
+            note = f"Forecasts were checked from 100 random rows or more, and no others, to {FURTHEST} times as many."
+            caveats.append(Caveat("unvalidated_forecast", f"{note} This one is outside that range.", "forecast"))
+        interval = Interval(max(1 - error - worse, 0.0), min(1 - error + better, 1.0))
+        return RowsForecast(rows=rows, accuracy=1 - error, interval=interval, kind="forecast", caveats=tuple(caveats))
+
+    def needed(self, target: float) -> RowsNeeded:
+        steps = np.unique(np.geomspace(self.now.rows, FURTHEST * self.now.rows, 200).round().astype(int))
+        points = [self.at(rows) for rows in steps.tolist()]
+        return RowsNeeded(
+            target=target,
+            rows=next((point.rows for point in points if point.accuracy >= target), None),
+            low=next((point.rows for point in points if point.interval.high >= target), None),
+            high=next((point.rows for point in points if point.interval.low >= target), None),
+            searched=points[-1].rows,
+            caveats=points[-1].caveats,
+        )
+
+
+def growth(evidence: Evidence, now: Measured) -> Growth | None:
+    """The head is fitted again on parts of the random rows, and scored on the rest. None with under ten groups."""
+    sample, scored = evidence.fitted.sample, evidence.random
+    random = evidence.emb.roles[sample.rows] == "random"
+    groups, rng = np.unique(sample.groups[random]), np.random.default_rng(0)
+    if len(groups) < 10:
+        return None
+    shares = (0.3, 0.55) if len(sample) <= 2000 else (0.3,)
+    masks = []
+    for _ in range(int(np.clip(3000 // len(sample), 1, 8))):
+        order = rng.permutation(groups)
+        masks += [random & np.isin(sample.groups, order[round(share * len(order)) :]) for share in shares]
+
+    places, weights = np.searchsorted(sample.rows, scored.rows), evidence.weights(scored)
+    sums = np.zeros((len(shares), 3))
+    for turn, (mask, function) in enumerate(zip(masks, evidence.fitted.left_out.without(masks), strict=True)):
+        asked = np.flatnonzero(mask[places])
+        for part in row_slices(len(asked), max(sample.classes, sample.dimensions, 2048)):
+            some = asked[part]
+            codes = sample.codes[places[some]]
+            hits = (function(sample.read(places[some])).argmax(axis=1) == codes) & (evidence.observations[codes] > 1)
+            sums[turn % len(shares)] += weights[some] @ np.column_stack([~hits, ~scored.hits[some], np.ones(len(some))])
+    # Each is compared with the whole fit on the same rows. Two made-up errors keep the ratio finite.
+    pad, error = 2 * sums[:, 2] / len(scored) + 1e-12, 1 - now.accuracy
+    rises = np.log((sums[:, 0] + pad) / (sums[:, 1] + pad))
+    rows, chosen = int(random.sum()), int((~random).sum())
+    steps = -np.log((np.array(shares) * rows + chosen) / (rows + chosen))
+    seen = max(float(rises @ steps / (steps @ steps)), 0.0)
+    # Few errors hardly fix a slope, so it leans on the usual one. Near guessing, there may be nothing to learn.
+    errors = error * min(len(scored), 2 * len(groups))
+    trust = errors / (errors + 20)
+    usual = _USUAL_POWER * (now.interval.low > now.guessing)
+    return Growth(
+        now=RowsForecast(rows=rows, accuracy=now.accuracy, interval=now.interval, kind="measured"),
+        chosen=chosen,
+        power=_DAMPING * (trust * seen + (1 - trust) * usual),
+        doubt=_DOUBT + 0.2 * (1 - trust),
+        earlier=tuple(
+            (round(share * rows), max(1 - error * math.exp(rise), 0.0))
+            for share, rise in zip(shares, rises, strict=True)
+        ),
+    )

@@ -1,1 +1,0 @@
-"""Forecasts, label budgets and comparisons."""

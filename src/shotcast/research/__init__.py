@@ -1,0 +1,1 @@
+"""The paper: episodes, geometry, theory, forecasts by shots, pretraining and the experiments."""

@@ -1,0 +1,287 @@
+"""Everything that shotcast can say of some labelled rows: first of their classifier, then of their encoder."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from shotcast.core.caveats import Caveat, gathered
+from shotcast.core.errors import InputError, count, fraction, listing
+from shotcast.core.results import Progress, Result
+from shotcast.data.embeddings import Embeddings, Provenance, check_embeddings, random_rows
+from shotcast.learning.heads import HEADS, Head, as_head
+from shotcast.learning.kernel import EXACT_ROWS
+from shotcast.learning.transforms import as_transform
+from shotcast.measuring.validating import Validation, validate
+from shotcast.research.episodes.design import Ways, usual_ways
+from shotcast.research.episodes.evaluation import BUDGET, OVER, Evaluation, evaluate
+from shotcast.research.forecasts.budgets import LabelsNeeded, first_to_reach
+from shotcast.research.forecasts.curves import SHOTS, Curve, Forecast, measured_point
+from shotcast.research.forecasts.readings import Pilot, usual_shots
+from shotcast.research.geometry.measurement import Geometry, measure
+from shotcast.research.theory.certificates import certify
+from shotcast.research.theory.ladders import ladder
+from shotcast.research.theory.results import Certificate, Ladder
+from shotcast.research.theory.safeguards import no_guarantee
+
+_WAYS = (2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000)
+_ROUND_TARGETS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99)
+
+
+@dataclass(frozen=True)
+class LearningCurve:
+    head: Head
+    points: tuple[Forecast, ...]
+    """By shots, ascending. Each point's `kind` says whether it was measured."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Assessment(Result):
+    """All but `validation` is about the encoder, and is absent where roles leave too few random rows."""
+
+    validation: Validation
+    """The classifier that the auto head fits on these rows."""
+    evaluation: Evaluation | None = None
+    """Measured few-shot accuracy at the chosen ways, shots and head."""
+    geometry: Geometry | None = None
+    curves: tuple[LearningCurve, ...] = ()
+    """One for each head, at the evaluation's ways."""
+    by_ways: tuple[Forecast, ...] = ()
+    """Measured with the evaluation's head and shots, from 2 ways up to every class."""
+    best: Forecast | None = None
+    """The best head's point, at the most shots that every curve measured."""
+    labels: LabelsNeeded | None = None
+    """For `target`; without one, for the highest round accuracy that some curve safely reaches."""
+    ladder: Ladder | None = None
+    target: float | None
+    delta: float
+    rows: int
+    dimensions: int
+    classes: int
+    provenance: Provenance
+    command: str | None = None
+    """The command line that repeats it, if it came from one."""
+    fit_command: str | None = None
+    """The command line that fits `best_head` on the same input. For the validated one, see `validation`."""
+    caveats: tuple[str, ...]
+
+    @property
+    def accuracy(self) -> float | None:
+        """The encoder's few-shot accuracy. The classifier's is `validation.accuracy`."""
+        return self.evaluation.accuracy if self.evaluation else None
+
+    @property
+    def best_head(self) -> Head | None:
+        return self.best.head if self.best else None
+
+    @property
+    def certificates(self) -> tuple[Certificate, ...]:
+        """The guarantees over these classes and over new ones, where the data supports them."""
+        return self.ladder.certificates if self.ladder else ()
+
+    def __repr__(self) -> str:
+        if not (shown := self.evaluation) or not self.geometry:
+            return f"Assessment({self.validation})"
+        return (
+            f"Assessment({self.validation}, {shown.ways}-way {shown.shots}-shot {shown.head} "
+            f"accuracy {shown.accuracy:.4f}, "
+            f"these_classes={shown.these_classes}, new_classes={shown.new_classes}, best_head='{self.best_head}', "
+            f"cdnv={self.geometry.cdnv:.4g}, {count(len(self.caveats), 'caveat')})"
+        )
+
+
+def assess(
+    embeddings: Embeddings,
+    *,
+    ways: Ways | None = None,
+    shots: int | None = None,
+    head: str | Head = "ncc",
+    target: float | None = None,
+    delta: float = 0.05,
+    episodes: int | None = None,
+    seed: int = 0,
+    center: Any = None,
+    normalize: bool = False,
+    prevalence: Any = None,
+    min_precision: float | None = None,
+    progress: Progress | None = None,
+) -> Assessment:
+    """Validate the classifier from these rows; then measure, forecast and certify their encoder's few-shot accuracy.
+
+    `prevalence` and `min_precision` are for the classifier, as in `validate`. The rest is for the encoder.
+    `ways` is by default 5, as in papers. It is "all" where there are under 10 classes, and where a `target` accuracy
+    is given, since a label budget is for a classifier over every class. `shots` is 5, or what small classes allow.
+    `head` and `episodes` are for its headline; the learning curves cover every head that has one.
+    """
+    check_embeddings(embeddings)
+    head, delta = as_head(head), fraction("delta", delta)
+    target = None if target is None else fraction("target", target)
+    shared: dict[str, Any] = {"target": target, "delta": delta, "center": center, "normalize": normalize}
+    done = iter(range(1, 100))
+
+    def finished() -> None:
+        if progress:
+            progress(next(done), 8 + len(HEADS))
+
+    fair = embeddings.roles == "random"
+    if fair.all() or np.count_nonzero(np.bincount(embeddings.codes[fair]) > 1) > 1:
+        encoder = _encoder(random_rows(embeddings), ways, shots, head, episodes, seed, finished, **shared)
+    else:
+        note = "The encoder's few-shot figures are left out: they take two random rows of each of two classes."
+        encoder = {"caveats": [Caveat("no_random_rows", note, "episodes")]}
+    validation = validate(embeddings, prevalence=prevalence, min_precision=min_precision, **shared)
+    finished()
+    return Assessment(
+        validation=validation,
+        caveats=gathered(*encoder.pop("caveats"), *validation.caveats),
+        target=target,
+        delta=delta,
+        rows=len(embeddings),
+        dimensions=embeddings.dimensions,
+        classes=len(embeddings.classes),
+        provenance=embeddings.provenance,
+        **encoder,
+    )
+
+
+def _encoder(
+    embeddings: Embeddings,
+    ways: Ways | None,
+    shots: int | None,
+    head: Head,
+    episodes: int | None,
+    seed: int,
+    finished: Callable[[], None],
+    *,
+    target: float | None,
+    delta: float,
+    center: Any,
+    normalize: bool,
+) -> dict[str, Any]:
+    """The fields of an `Assessment` that are about the encoder."""
+    transform = as_transform(center, normalize, embeddings.dimensions)
+    # With many rows, the classifier needs its share of the time.
+    pilot = Pilot(embeddings, transform, seed, _budget(embeddings), brief=len(embeddings) > EXACT_ROWS)
+    if shots is None:
+        shots = usual_shots(pilot.units.counts)
+    if ways is None:
+        ways = usual_ways(embeddings, shots) if target is None else "all"
+    task: dict[str, Any] = {"ways": ways, "shots": shots, "head": head, "seed": seed}
+    task |= {"center": center, "normalize": normalize}
+    queries = replace(pilot, budget=BUDGET, brief=False).design(head, ways, shots).queries
+    evaluation = evaluate(embeddings, episodes=episodes, queries=queries, **task)
+    pilot.remember(evaluation)
+    finished()
+    geometry = measure(embeddings)
+    finished()
+
+    caveats = [*evaluation.caveats, *geometry.caveats]
+    curves, drawn = [], []
+    for each in (head if name == head.name else Head(name) for name in HEADS):
+        curve = Curve(pilot, each, ways, "these_classes", 15 * pilot.budget)
+        if points := _points(curve, shots):
+            curves.append(curve)
+            drawn.append(LearningCurve(each, points))
+        else:
+            caveats.append(
+                Caveat(
+                    "too_costly",
+                    f"The {each} head has no curve: it would take too long at this size. Evaluate it alone.",
+                    "curves",
+                )
+            )
+        finished()
+    if not drawn:
+        drawn.append(LearningCurve(head, (_as_point(evaluation),)))
+    goal = target or _round_target(drawn)
+    labels = first_to_reach(curves, goal) if goal and curves else None
+    finished()
+    by_ways = _by_ways(pilot, evaluation, caveats)
+    finished()
+
+    certificates = []
+    for over in OVER:
+        try:
+            certificates.append(certify(embeddings, over=over, delta=delta, **task))
+        except InputError as refusal:
+            caveats.append(no_guarantee(over, refusal))
+        finished()
+    steps = ladder(embeddings, delta=delta, evaluation=evaluation, certificates=certificates, **task)
+    finished()
+
+    # A curve may leave out more classes than the headline does, and says so beside itself.
+    of_curves = gathered(*(caveat for curve in drawn for point in curve.points for caveat in point.caveats))
+    caveats += [Caveat(each.kind, each, "curves") if each.about == "episodes" else each for each in of_curves]
+    caveats += [caveat for result in (labels, *certificates) if result for caveat in result.caveats]
+    return {
+        "evaluation": evaluation,
+        "geometry": geometry,
+        "curves": tuple(drawn),
+        "by_ways": by_ways,
+        "best": _best(drawn) or _as_point(evaluation),
+        "labels": labels,
+        "ladder": steps,
+        "caveats": caveats,
+    }
+
+
+def _budget(embeddings: Embeddings) -> float:
+    """For each of the forty or so readings behind the curves."""
+    return max(BUDGET / 8, 50 * len(embeddings) * embeddings.dimensions)
+
+
+def _points(curve: Curve, shots: int) -> tuple[Forecast, ...]:
+    """Up to 100 shots, and no further than forecasts were validated."""
+    if not curve.affordable(1):
+        return ()
+    last = min(100, 10 * (curve.most_shots + 1)) if curve.extends else curve.most_shots
+    steps = {step for step in (*SHOTS, shots, *curve.basis) if step <= last}
+    return tuple(curve.at(step) for step in sorted(steps)) if curve.extends or curve.ways <= curve.pilot.classes else ()
+
+
+def _by_ways(pilot: Pilot, evaluation: Evaluation, caveats: list[str]) -> tuple[Forecast, ...]:
+    head, shots = evaluation.head, evaluation.shots
+    classes = int(np.count_nonzero(pilot.units.counts > shots))
+    points, skipped = [], []
+    for ways in sorted({*(step for step in _WAYS if 1.25 * step < classes), evaluation.ways, classes}):
+        if ways == evaluation.ways:
+            points.append(_as_point(evaluation))
+        elif pilot.cost(head, pilot.design(head, ways, shots)) > 50 * pilot.budget:
+            skipped.append(f"{ways:,}")
+        else:
+            points.append(measured_point(pilot, (head, ways, shots, "these_classes")))
+    if skipped:
+        caveats.append(
+            Caveat(
+                "too_costly",
+                f"Not measured, to save time: {listing(skipped)} ways. Ask for those ways to get them.",
+                "curves",
+            )
+        )
+    return tuple(points)
+
+
+def _as_point(evaluation: Evaluation) -> Forecast:
+    return Forecast(
+        accuracy=evaluation.accuracy,
+        interval=evaluation.these_classes,
+        kind="measured",
+        ways=evaluation.ways,
+        shots=evaluation.shots,
+        head=evaluation.head,
+        over="these_classes",
+        caveats=(),
+    )
+
+
+def _best(curves: list[LearningCurve]) -> Forecast | None:
+    measured = [{point.shots: point for point in curve.points if point.measured} for curve in curves]
+    shots = max(set.intersection(*map(set, measured)), default=None)
+    return max((points[shots] for points in measured), key=lambda point: point.accuracy) if shots else None
+
+
+def _round_target(curves: list[LearningCurve]) -> float | None:
+    lows = [point.interval.low for curve in curves for point in curve.points if point.interval]
+    chance = 1 / curves[0].points[0].ways
+    return max((target for target in _ROUND_TARGETS if chance < target <= max(lows, default=0)), default=None)

@@ -1,0 +1,1 @@
+"""Sweeps of training runs, and the paper's experiments as sweeps."""

@@ -1,0 +1,98 @@
+"""Which classes crowd each other, and how to lay them out: on a plane, and in a row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import squareform
+
+from shotcast.core.results import Label
+from shotcast.research.geometry.separation import MeanDistances, ratio
+
+if TYPE_CHECKING:
+    from shotcast.research.geometry.measurement import Geometry
+
+MOST_MAPPED = 200
+MOST_PAIRED = 40
+_FEW = 10
+"""Up to this many classes, a projection keeps their distances better than t-SNE does."""
+
+
+@dataclass(frozen=True, eq=False)
+class Crowd:
+    """Some of `total` classes. A pair's CDNV is the average of its two."""
+
+    classes: tuple[Label, ...]
+    cdnv: np.ndarray
+    """[classes, classes], with NaN on the diagonal."""
+    rivals: tuple[Label, ...]
+    """For each class, the one among all `total` with which its CDNV is largest."""
+    rival_cdnv: np.ndarray
+    total: int
+
+    def take(self, places: np.ndarray) -> Crowd:
+        classes, rivals = (tuple(names[place] for place in places) for names in (self.classes, self.rivals))
+        return Crowd(classes, self.cdnv[np.ix_(places, places)], rivals, self.rival_cdnv[places], self.total)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassMap:
+    crowd: Crowd
+    positions: np.ndarray
+    """[classes, 2]"""
+    paired: Crowd
+    """Fewer classes, in an order that keeps rivals together."""
+
+
+def map_classes(geometry: Geometry) -> ClassMap:
+    crowd = most_crowded(geometry, MOST_MAPPED)
+    return ClassMap(crowd, positions(crowd), clustered(crowd, MOST_PAIRED))
+
+
+def most_crowded(geometry: Geometry, most: int) -> Crowd:
+    """The classes with the largest CDNV to a rival, largest first. No table of every pair is held."""
+    moments, names = geometry._moments, geometry._embeddings.classes
+    rivals, worst = np.zeros(len(names), np.intp), np.zeros(len(names))
+    for some, squared in MeanDistances(moments):
+        # Classes with no spread all have a CDNV of zero, so distance has to choose among them.
+        table = ratio((moments.variances[some, None] + moments.variances) / 2, squared)
+        worst[some] = table.max(axis=1)
+        rivals[some] = np.where(worst[some] > 0, table.argmax(axis=1), squared.argmin(axis=1))
+    chosen = np.argsort(-worst, kind="stable")[:most]
+    kept = moments.take(chosen)
+    cdnv = ratio((kept.variances[:, None] + kept.variances) / 2, MeanDistances(kept)[slice(0, len(chosen))])
+    np.fill_diagonal(cdnv, np.nan)
+    classes, their_rivals = (tuple(names[code] for code in codes) for codes in (chosen, rivals[chosen]))
+    return Crowd(classes, cdnv, their_rivals, worst[chosen], len(names))
+
+
+def clustered(crowd: Crowd, most: int) -> Crowd:
+    """The first `most` classes, reordered so that those which crowd each other stand together."""
+    crowd = crowd.take(np.arange(len(crowd.classes))[:most])
+    tree = linkage(squareform(_gaps(crowd), checks=False), "average", optimal_ordering=True)
+    return crowd.take(leaves_list(tree))
+
+
+def positions(crowd: Crowd) -> np.ndarray:
+    """[classes, 2] places that keep neighbours together. Long distances mean little."""
+    gaps = _gaps(crowd)
+    squares = gaps**2 - (gaps**2).mean(axis=0)
+    strengths, axes = np.linalg.eigh((squares.mean(axis=1, keepdims=True) - squares) / 2)  # classical scaling
+    places = axes[:, :-3:-1] * np.sqrt(strengths[:-3:-1].clip(0))
+    if len(gaps) <= _FEW or not places.any():
+        return places
+    from sklearn.manifold import TSNE
+
+    start = 1e-4 * places / places[:, 0].std()
+    perplexity = min(15, len(gaps) / 3)
+    options = {"metric": "precomputed", "method": "exact", "max_iter": 400, "random_state": 0}
+    return TSNE(init=start, perplexity=perplexity, early_exaggeration=4, **options).fit_transform(gaps)
+
+
+def _gaps(crowd: Crowd) -> np.ndarray:
+    """The distance between two means in units of the pair's spread, which is 1 / sqrt(CDNV), and finite."""
+    gaps = np.nan_to_num(crowd.cdnv, nan=np.inf, posinf=np.inf).clip(1e-12) ** -0.5
+    return (gaps + gaps.T) / 2

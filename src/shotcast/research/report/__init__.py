@@ -1,0 +1,1 @@
+"""Screens, figures and pages for the results of the paper's side."""

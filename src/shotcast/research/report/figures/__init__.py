@@ -1,0 +1,1 @@
+"""Matplotlib figures of episodes, geometry, bounds and training."""

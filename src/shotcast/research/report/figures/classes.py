@@ -1,0 +1,141 @@
+"""The classes against each other: as a map, and as a table of colours."""
+
+import math
+from itertools import product
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
+
+from shotcast.report.figures.style import INK, MUTED, RULE, as_typed, new_figure, shortened, text_width
+from shotcast.research.geometry.classmap import ClassMap, Crowd
+
+# One hue that only grows more opaque reads in the same direction on a light page and on a dark one.
+_SHADES = LinearSegmentedColormap.from_list("crowding", [("#d9480f", 0.04), ("#d9480f", 1.0)])
+_FOREMOST = 6
+"""The most crowded classes, whose names may cover the dots of others."""
+_TYPE = 8.5
+_LETTER = 0.55 * _TYPE / 72
+"""The width of an average letter, in inches."""
+
+
+def class_map(shown: ClassMap, narrow: bool = False) -> Figure:
+    """A dot for each class, tied to its rival. The most crowded are named, as far as there is room."""
+    crowd, number = shown.crowd, len(shown.positions)
+    height = 1.1 if number == 2 else 3.0 if number <= 10 else 4.4 if narrow else 5.0
+    figure = new_figure(narrow, height + 0.6, layout=None)
+    width = figure.get_figwidth()
+    axes = _place(figure, 0, 0.6, width, height)
+    axes.set(xlim=(0, width), ylim=(0, height))  # so that a unit is an inch
+    axes.set_axis_off()
+
+    spans = np.ptp(shown.positions, axis=0)
+    room = np.array([width * (0.6 if number <= 10 else 0.9), height - 0.55])
+    scales = room / np.maximum(spans, 1e-6 * spans.max() + 1e-300)
+    scales = np.minimum(scales, scales.min() * (1 if number <= 10 else 2))
+    places = (shown.positions - shown.positions.min(axis=0) - spans / 2) * scales + (width / 2, height / 2)
+
+    where = dict(zip(crowd.classes, places, strict=True))
+    ties = [(place, where[rival]) for place, rival in zip(places, crowd.rivals, strict=True) if rival in where]
+    ties = [tie for tie in ties if number <= 10 or math.dist(*tie) < 0.12 * width]  # long ones would only tangle
+    axes.add_collection(LineCollection(ties, colors=RULE, linewidths=0.8, zorder=1))
+    scale, values = _scale(crowd.rival_cdnv, from_zero=number <= 10)
+    size = (60 if number <= 100 else 26) * (0.65 if narrow and number > 10 else 1)
+    x, y = places.T
+    axes.scatter(x, y, s=size, color="white", linewidths=0)
+    dots = axes.scatter(x, y, s=size, c=values, cmap=_SHADES, norm=scale, edgecolors=MUTED, linewidths=0.5)
+    names = [shortened(name, 26 if narrow else 42) for name in crowd.classes]
+    _name_dots(axes, places, names, math.sqrt(size) / 144, 14 if narrow else 45)
+    _key(figure, dots, "CDNV with its rival", crowd.rival_cdnv)
+    return figure
+
+
+def pair_table(crowd: Crowd, narrow: bool = False) -> Figure:
+    """Columns are the same classes as the rows, in the same order."""
+    number = len(crowd.classes)
+    names = [shortened(name, 23 if narrow else 42) for name in crowd.classes]
+    row = min(0.55, max(0.16, 3.2 / number), 2 / number if narrow and number <= 10 else 1)
+    figure = new_figure(narrow, number * row + 0.9, layout=None)
+    margin = _LETTER * max(map(text_width, names)) * 1.08 + 0.35
+    across = min(number * row, figure.get_figwidth() - margin - 0.02)
+    left = margin + (figure.get_figwidth() - margin - across) / 2
+    axes = _place(figure, left, 0.65, across, number * row)
+    scale, values = _scale(crowd.cdnv, from_zero=number <= 10)
+    cells = axes.imshow(values, cmap=_SHADES, norm=scale, aspect="auto", interpolation="nearest")
+    axes.set_axis_off()
+
+    # Plain texts cost a fraction of what ticks do.
+    beside: dict[str, Any] = {
+        "xycoords": ("axes fraction", "data"),
+        "textcoords": "offset points",
+        "va": "center",
+        "ha": "right",
+    }
+    every = 1 if across / number > 0.155 else 5
+    for place, name in enumerate(names):
+        axes.annotate(name, (0, place), (-18, 0), fontsize=_TYPE, **beside, **as_typed())
+        axes.annotate(str(place + 1), (0, place), (-3, 0), fontsize=7.5, color=MUTED, **beside)
+        if place == 0 or (place + 1) % every == 0:
+            axes.annotate(
+                str(place + 1), (place, -0.5), (0, 4), textcoords="offset points", ha="center", size=7.5, color=MUTED
+            )
+    if across / number > 0.45:
+        for (i, j), value in np.ndenumerate(crowd.cdnv):
+            if i != j:
+                axes.text(j, i, f"{value:.3g}", ha="center", va="center", fontsize=_TYPE, color=INK)
+    _key(figure, cells, "CDNV of the pair", crowd.cdnv)
+    return figure
+
+
+def _place(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
+    across, up = figure.get_size_inches()
+    return figure.add_axes((left / across, bottom / up, width / across, height / up))
+
+
+def _scale(values: np.ndarray, *, from_zero: bool) -> tuple[Normalize, np.ndarray]:
+    """One extreme pair must not wash out the rest, so the scale ends at a high quantile."""
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), np.quantile(finite, 0.98, method="higher")) if finite.size else (0, 1)
+    if from_zero or high <= low:
+        low = 0
+    high = high or 1
+    return Normalize(low, high), np.minimum(values, high)
+
+
+def _key(figure: Figure, coloured: ScalarMappable, title: str, values: np.ndarray) -> None:
+    axes = _place(figure, figure.get_figwidth() / 2 - 0.15, 0.27, 1.6, 0.1)
+    bar = figure.colorbar(coloured, cax=axes, orientation="horizontal")
+    low, high = axes.get_xlim()
+    bar.set_ticks([low, high], labels=[f"{low:.3g}", f"{high:.3g}{'+' * bool(np.nanmax(values) > high)}"])
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0, labelsize=_TYPE)
+    axes.text(-0.06, 0.4, title, transform=axes.transAxes, ha="right", va="center", color=MUTED, fontsize=9)
+
+
+def _name_dots(axes: Axes, places: np.ndarray, names: list[str], radius: float, most: int) -> None:
+    """Each name takes the first side of its dot where it covers nothing, or is left out."""
+    (_, width), (_, height) = axes.get_xlim(), axes.get_ylim()
+    dots = [Bbox.from_bounds(x - radius, y - radius, 2 * radius, 2 * radius) for x, y in places]
+    named: list[Bbox] = []
+    tall, gap = 1.15 * _TYPE / 72, radius + 0.03
+    for rank, ((x, y), name) in enumerate(zip(places, names, strict=True)):
+        long = _LETTER * text_width(name)
+        middle = float(np.clip(x, long / 2, width - long / 2))
+        sides = [(x + gap, y, 0), (x - gap, y, 1), (middle, y + gap + tall / 2, 0.5), (middle, y - gap - tall / 2, 0.5)]
+        sides = sides[2:] + sides[:2] if len(names) <= 10 else sides
+        obstacles = [dots, dots[:_FOREMOST]] if rank < _FOREMOST else [dots]
+        for avoided, (across, up, share) in product(obstacles, sides):
+            box = Bbox.from_bounds(across - share * long, up - tall / 2, long, tall)
+            inside = box.x0 >= 0 and box.y0 >= 0 and box.x1 <= width and box.y1 <= height
+            if inside and not box.count_overlaps(avoided + named):
+                align = {0: "left", 0.5: "center", 1: "right"}[share]
+                axes.text(across, up, name, ha=align, va="center", fontsize=_TYPE, **as_typed())
+                named.append(box)
+                break
+        if len(axes.texts) == most:
+            return

@@ -1,0 +1,88 @@
+"""The conditions of a certificate that the embeddings themselves can show to be broken."""
+
+import numpy as np
+
+from shotcast.core.backend import beside, namespace
+from shotcast.core.caveats import Caveat
+from shotcast.core.errors import InputError, listing
+from shotcast.data.embeddings import Embeddings
+from shotcast.learning.learner import Learner
+from shotcast.research.geometry.moments import class_moments
+
+_COLUMNS = 16
+"""A mean that matches on this many features is no coincidence."""
+
+TRAINING_ROWS = Caveat(
+    "training_rows",
+    "These rows include images that the encoder was trained on, so their accuracy flatters it.",
+)
+
+
+class NoGuaranteeError(InputError):
+    """The message says which guarantee the data cannot support, and why."""
+
+
+def no_guarantee(over: str, refusal: InputError) -> Caveat:
+    opening = "" if isinstance(refusal, NoGuaranteeError) else f"There is no guarantee for {over.replace('_', ' ')}. "
+    return Caveat("no_guarantee", f"{opening}{refusal}", "bounds")
+
+
+def check_source_classes(emb: Embeddings, over: str) -> list[Caveat]:
+    if not (seen := emb.seen_classes):
+        return []
+    if over == "new_classes":
+        raise NoGuaranteeError(
+            f"There is no guarantee for new classes: the encoder was trained on {listing(seen)}. "
+            "Keep only classes that it never saw."
+        )
+    # Before caveats had kinds, a run's source.safetensors was known by the name of its data alone.
+    stored_by_a_run = (emb.provenance.data or "").endswith(", source classes")
+    if stored_by_a_run or any(caveat.kind == TRAINING_ROWS.kind for caveat in emb.given_caveats):
+        raise NoGuaranteeError(
+            "There is no guarantee for these classes: the encoder was trained on these very rows. "
+            "Give images that it never saw."
+        )
+    return [
+        Caveat(
+            "seen_classes",
+            f"The encoder was trained on {listing(seen)}. If it saw these very rows too, the guarantee does not hold.",
+            "bounds",
+        )
+    ]
+
+
+def check_centring(emb: Embeddings, learner: Learner) -> list[Caveat]:
+    """Refuse a centre that was fitted on the evaluated rows, whether it is given or was taken away beforehand."""
+    transform = learner.transform
+    columns = np.unique(np.linspace(0, emb.dimensions - 1, _COLUMNS).astype(np.intp))
+    moments = class_moments(emb.features[:, beside(columns, emb.features)], emb.codes, len(emb.classes))
+    means = np.array([moments.counts @ moments.means / len(emb), moments.means.mean(axis=0)])
+    spread = np.sqrt(
+        (moments.squares.sum() + moments.counts @ ((moments.means - means[0]) ** 2).sum(axis=1)) / len(emb)
+    )
+    rounding = float(namespace(emb.features).finfo(emb.features.dtype).eps) / 2
+
+    def is_the_mean(vector: np.ndarray) -> bool:
+        gaps = np.linalg.norm(means - vector, axis=1)
+        return bool(spread > 0 and gaps.min() <= 3e-4 * spread + rounding * np.linalg.norm(vector))
+
+    if transform.center is not None and is_the_mean(transform.center[columns]):
+        raise InputError(
+            "center is the mean of the evaluated rows, which breaks the guarantee. "
+            "Give the mean of other data, such as the encoder's training set, or leave center out."
+        )
+    if not is_the_mean(np.zeros(len(columns))):
+        return []
+    if transform.normalize or not learner.head.rule.ignores_offset:
+        raise InputError(
+            "The features average to zero, so they were centred on these very rows, which breaks the guarantee. "
+            "Give the encoder's raw features."
+        )
+    return [
+        Caveat(
+            "centred_features",
+            "The features average to zero, so something was fitted on these very rows. Centring alone is harmless with "
+            "this head; after scaling, PCA or LDA on these rows, the guarantee does not hold.",
+            "bounds",
+        )
+    ]

@@ -1,0 +1,174 @@
+"""ONNX models as others publish them. The graphs look up a table, so the right features are a line of NumPy."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+from small_models import WORDS, sentences, word_tokenizer, write_photos, write_table
+
+from shotcast import FewShotClassifier, InputError, embed, load
+from shotcast.core.errors import MissingExtraError
+from shotcast.encoding.exporting import export
+from shotcast.encoding.serving import Embedder, as_examples
+
+onnx = pytest.importorskip("onnx")
+pytest.importorskip("tokenizers")
+
+TABLE = np.random.default_rng(0).normal(size=(14, 5)).astype(np.float32)
+TEXTS = [*sentences(), "top " * 9 + "fee"]
+LABELS = [n % 3 for n in range(len(TEXTS))]
+
+
+def write(folder, **files):
+    for name, contents in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / f"{name}.json").write_text(json.dumps(contents))
+    return folder
+
+
+def save_graph(path, signature, body, weights=()):
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 17]> encoder {signature} {{ {body} }}')
+    model.graph.initializer.extend(weights)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    onnx.save(model, path, save_as_external_data=True, location=f"{path.name}_data", size_threshold=0)
+
+
+def save_lookup(folder, file="onnx/model.onnx", output="last_hidden_state", more="", table=TABLE):
+    signature = f"(int32[n, t] input_ids, int64[n, t] attention_mask{more}) => (float[n, t, 5] {output})"
+    weights = [onnx.numpy_helper.from_array(table, "table")]
+    save_graph(folder / file, signature, f"{output} = Gather(table, input_ids)", weights)
+    tokenizer = word_tokenizer()
+    tokenizer.enable_padding(length=30)  # as published files often have them
+    tokenizer.enable_truncation(3)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return write(folder, tokenizer_config={"model_max_length": 8})
+
+
+def with_modules(folder, pooling, *after):
+    kinds = {"Transformer": "", "Pooling": "1_Pooling", **dict.fromkeys(after, "2")}
+    modules = [{"path": path, "type": f"sentence_transformers.models.{kind}"} for kind, path in kinds.items()]
+    return write(folder, modules=modules, **{"1_Pooling/config": pooling})
+
+
+def looked_up(pool, texts=TEXTS, limit=8):
+    return np.array([pool(TABLE[[WORDS.index(word) + 2 for word in text.split()][:limit]]) for text in texts])
+
+
+def unit_mean(tokens):
+    return tokens.mean(0) / np.linalg.norm(tokens.mean(0))
+
+
+@pytest.mark.parametrize("file", ["onnx/model.onnx", "model.onnx", "encoder-fp32.onnx"])
+def test_pooling_that_is_not_stated_is_assumed_and_said(tmp_path, file):
+    save_lookup(tmp_path, file)
+    for _ in ("computed", "cached"):
+        emb = embed(TEXTS, tmp_path, labels=LABELS)
+        np.testing.assert_allclose(emb.features, looked_up(unit_mean), atol=1e-6)
+        assert [caveat.kind for caveat in emb.given_caveats] == ["pooling_assumed", "texts_truncated"]
+        assert emb.provenance.settings["pooling"] in emb.given_caveats[0]
+
+
+@pytest.mark.parametrize(
+    ("pooling", "after", "pool"),
+    [
+        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, [], lambda tokens: tokens[0]),
+        ({"pooling_mode": "mean"}, ["Normalize"], unit_mean),
+        ({"pooling_mode": ["max"]}, [], lambda tokens: tokens.max(0)),
+        ({"pooling_mode_lasttoken": True}, [], lambda tokens: tokens[-1]),
+    ],
+)
+def test_stated_pooling_prompt_limit_and_letter_case(tmp_path, pooling, after, pool):
+    prompts = {"prompts": {"query": "why "}, "default_prompt_name": "query"}
+    write(
+        tmp_path,
+        sentence_bert_config={"max_seq_length": 5, "do_lower_case": True},
+        config_sentence_transformers=prompts,
+    )
+    with_modules(save_lookup(tmp_path), pooling, *after)
+    for prompt, start in ((None, "why "), ("cash ", "cash ")):
+        emb = embed([text.upper() for text in TEXTS], tmp_path, labels=LABELS, prompt=prompt)
+        np.testing.assert_allclose(emb.features, looked_up(pool, [start + text for text in TEXTS], 5), atol=1e-6)
+        assert [caveat.kind for caveat in emb.given_caveats] == ["texts_truncated"]
+
+
+def test_new_weights_beside_the_graph_are_not_taken_from_the_cache(tmp_path):
+    first = embed(TEXTS, save_lookup(tmp_path), labels=LABELS)
+    (tmp_path / "onnx" / "model.onnx_data").write_bytes((-TABLE).tobytes())
+    np.testing.assert_allclose(embed(TEXTS, tmp_path, labels=LABELS).features, -first.features)
+
+
+def test_images_through_a_graph_that_takes_one_at_a_time(tmp_path):
+    signature = "(float[1, 3, 4, 6] pixel_values) => (float[1, 72] image_embeds)"
+    save_graph(tmp_path / "model" / "model.onnx", signature, "image_embeds = Flatten(pixel_values)")
+    steps = {"size": {"height": 4, "width": 6}, "resample": 3, "image_mean": [0.5] * 3, "image_std": [0.25] * 3}
+    emb = embed(write_photos(tmp_path / "photos"), write(tmp_path / "model", preprocessor_config=steps))
+    small = np.array([Image.open(path).resize((6, 4)) for path in emb.examples]).transpose(0, 3, 1, 2)
+    np.testing.assert_allclose(emb.features, (small.reshape(9, -1) / 255 - 0.5) / 0.25, atol=1e-6)
+    with pytest.raises(InputError, match="does not embed texts"):
+        embed(TEXTS, tmp_path / "model", labels=LABELS)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda folder: save_lookup(folder, output="logits"), "gives only logits"),
+        (lambda folder: save_lookup(folder, more=", int64[n, t] decoder_input_ids"), "also takes decoder_input_ids"),
+        (lambda folder: save_lookup(folder, table=TABLE[:3]), "does not run on these examples"),
+        (lambda folder: save_lookup(save_lookup(folder, "a.onnx"), "b.onnx"), "several ONNX files: a.onnx, b.onnx"),
+        (lambda folder: with_modules(save_lookup(folder), {"pooling_mode": "mean"}, "Dense"), "lacks its modules"),
+        (lambda folder: with_modules(save_lookup(folder), {"pooling_mode": "weightedmean"}), "weightedmean"),
+        (lambda folder: (save_lookup(folder) / "tokenizer.json").unlink(), "has no tokenizer.json"),
+        (lambda folder: (save_lookup(folder) / "tokenizer.json").write_text("{"), "cut short or damaged"),
+        (lambda folder: (save_lookup(folder) / "onnx" / "model.onnx").write_text("cut"), "Cannot load"),
+    ],
+)
+def test_models_that_cannot_serve(tmp_path, make, message):
+    make(tmp_path)
+    with pytest.raises(InputError, match=message):
+        embed(TEXTS, tmp_path, labels=LABELS)
+
+
+def test_a_tokenizers_library_with_another_interface_is_named(tmp_path, monkeypatch):
+    save_lookup(tmp_path)
+    monkeypatch.setattr("tokenizers.__version__", "1.0.1")
+    with pytest.raises(MissingExtraError, match=r"tokenizers 1\.0\.1.*tokenizers<1"):
+        embed(TEXTS, tmp_path, labels=LABELS)
+
+
+def test_an_onnx_encoder_is_exported_with_its_caveat(tmp_path):
+    emb = embed(TEXTS, save_lookup(tmp_path / "model"), labels=LABELS)
+    export(emb.provenance, tmp_path / "out", write_classifier=FewShotClassifier().fit(emb).save)
+    (tmp_path / "model").rename(tmp_path / "gone")
+    rows = Embedder(emb.provenance, encoder=tmp_path / "out")(as_examples(TEXTS, "text")).layers["final"]
+    np.testing.assert_array_equal(rows.values, emb.features)
+    assert rows.caveats == emb.given_caveats
+
+
+def test_a_sentence_models_graph_stands_in_where_its_library_is_absent(tmp_path):
+    folder = with_modules(save_lookup(tmp_path / "model"), {"pooling_mode": "mean"}, "Normalize")
+    (folder / "model.safetensors").touch()
+    script = """
+import os, sys, shotcast
+sys.modules["sentence_transformers"] = None
+os.environ.pop("ORT_DISABLE_TELEMETRY", None)
+shotcast.embed(*sys.argv[1:3]).save(sys.argv[3])
+assert "torch" not in sys.modules and os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+"""
+    arguments = [write_table(tmp_path / "texts.csv", TEXTS), folder, tmp_path / "out.safetensors"]
+    subprocess.run([sys.executable, "-c", script, *arguments], check=True)
+    np.testing.assert_allclose(load(tmp_path / "out.safetensors").features, looked_up(unit_mean), atol=1e-6)
+
+
+def test_a_real_model_from_the_hub(data):
+    reference = load(data / "embeddings" / "banking77-test_minilm.npz").take(slice(0, None, 40))
+    texts = embed(data / "banking77" / "test.csv", lambda texts: np.ones((len(texts), 1))).examples[::40]
+    try:
+        emb = embed(texts, "Xenova/all-MiniLM-L6-v2", labels=reference.labels)
+    except InputError as error:
+        if "Cannot reach" not in str(error):
+            raise
+        pytest.skip("the Hugging Face Hub cannot be reached")
+    np.testing.assert_allclose(emb.features, reference.features, atol=1e-3)  # the reference is float16

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from sklearn.datasets import make_circles
+from synthetic import Population, blobs
+
+import shotcast
+from shotcast import Embeddings, FewShotClassifier, InputError, Unlabelled
+from shotcast.learning import auto, blend, kernel, smoothing
+from shotcast.learning.heads import AUTO
+from shotcast.learning.learner import Learner
+
+
+def test_it_bends_where_a_line_cannot_do():
+    X, y = make_circles(600, noise=0.08, factor=0.5, random_state=0)
+    scores = {head: FewShotClassifier(head).fit(X[:150], y[:150]).score(X, y) for head in ("auto", "logistic")}
+    assert scores["auto"] > 0.97 and scores["logistic"] < 0.65
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 10])
+def test_from_one_row_a_class_it_keeps_up_with_the_nearest_centre(rows):
+    population, rng = Population(20, noise=0.8), np.random.default_rng(0)
+    fresh, draws = population.draw(rng, 50), [population.draw(rng, rows) for _ in range(4)]
+    ours, theirs = (
+        np.mean([FewShotClassifier(head).fit(emb).score(fresh) for emb in draws]) for head in ("auto", "ncc")
+    )
+    assert ours > theirs - 0.015
+
+
+def test_landmarks_and_huge_groups_cost_little_accuracy(monkeypatch):
+    population, rng = Population(4, noise=1.5), np.random.default_rng(0)
+    emb, fresh = population.draw(rng, 600), population.draw(rng, 1000)
+    exact = FewShotClassifier("auto").fit(emb).score(fresh)
+    for module in (kernel, blend):
+        monkeypatch.setattr(module, "EXACT_ROWS", 2000)
+    two_sites = FewShotClassifier("auto").fit(Embeddings(emb.features, emb.labels, groups=np.arange(len(emb)) % 2))
+    assert two_sites.score(fresh) > exact - 0.015 and two_sites.score(fresh) in two_sites.measured_.interval
+    assert "landmarks" in {caveat.kind for caveat in two_sites.caveats_}
+
+
+def clusters(seed, shots, classes=12):
+    population, rng = Population(classes, noise=1.0, seed=seed), np.random.default_rng(seed)
+    return population.draw(rng, shots), population.draw(rng, 80).features, population.draw(rng, 100)
+
+
+def test_unlabelled_rows_help_two_labels_a_class_and_are_stored(tmp_path):
+    gains = []
+    for seed in range(3):
+        emb, pool, fresh = clusters(seed, 2)
+        model = FewShotClassifier("auto").fit(Embeddings(emb.features, emb.labels, unlabelled=pool))
+        gains.append(model.score(fresh) - FewShotClassifier("auto").fit(emb).score(fresh))
+    assert np.mean(gains) > 0.03
+    model.save(tmp_path / "model")
+    one_by_one = [
+        FewShotClassifier.load(tmp_path / "model").decision_function(row[None])[0] for row in fresh.features[:3]
+    ]
+    np.testing.assert_allclose(one_by_one, model.decision_function(fresh)[:3], atol=1e-4)
+
+
+def test_a_rows_own_label_does_not_reach_its_left_out_scores(monkeypatch):
+    """With the few tuned numbers held still, nothing else may depend on it."""
+    monkeypatch.setattr(blend, "_tune", lambda sample: (blend._Settings(), blend._parts(sample, blend._Settings())))
+    monkeypatch.setattr(auto, "_say", lambda *_: 0.5)
+    monkeypatch.setattr(blend.Scatter, "unit", property(lambda _: 0.5, lambda *_: None), raising=False)
+    emb, pool, _ = clusters(0, 4)
+    scores = []
+    for label in (emb.labels[0], emb.labels[-1]):
+        left_out = Learner(AUTO).fit(Embeddings(emb.features, [label, *emb.labels[1:]], unlabelled=pool)).left_out
+        assert left_out.fit.function.smoothed is not None
+        scores.append(next(left_out.blocks(np.arange(1)))[1])
+    np.testing.assert_allclose(*scores, atol=1e-6)
+
+
+def test_the_pool_is_sampled_and_never_holds_a_test_row_or_its_group(monkeypatch):
+    emb, pool, _ = clusters(0, 4)
+    roles, groups = np.where(np.arange(len(emb)) % 4, "random", "test"), np.arange(len(emb))
+    unlabelled = Unlabelled(
+        np.concatenate([emb.features[:8], pool]), groups=[99] * 8 + [0] * 5 + [99] * (len(pool) - 5)
+    )
+    given = Embeddings(emb.features, emb.labels, groups=groups, roles=roles, unlabelled=unlabelled)
+    assert Learner(AUTO).fit(given).sample.unlabelled.rows.tolist() == list(range(13, len(unlabelled)))
+    monkeypatch.setattr("shotcast.learning.learner.MOST_ROWS", 100)
+    assert smoothing.FEWEST_ROWS < len(Learner(AUTO).fit(given).sample.unlabelled) <= 100
+
+
+def test_episodes_take_it_but_curves_by_shots_keep_to_the_older_heads():
+    emb = blobs(6, 12, noise=0.6)
+    ours, theirs = (shotcast.evaluate(emb, shots=2, head=head, episodes=12).accuracy for head in ("auto", "ncc"))
+    assert ours == pytest.approx(theirs, abs=0.04)
+    with pytest.raises(InputError, match="no learning curve by shots"):
+        shotcast.forecast(emb, head="auto")

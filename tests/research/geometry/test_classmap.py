@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist, squareform
+from synthetic import blobs
+
+from shotcast import Embeddings, measure
+from shotcast.research.geometry.classmap import clustered, most_crowded, positions
+
+
+def slow_cdnv(emb):
+    rows = [emb.features[emb.labels == name] for name in emb.classes]
+    variances = np.array([each.var(axis=0).sum() for each in rows])
+    squared = squareform(pdist([each.mean(axis=0) for each in rows], "sqeuclidean"))
+    np.fill_diagonal(squared, np.nan)
+    return (variances[:, None] + variances) / 2 / squared
+
+
+def families(number=4, size=5):
+    """Class c belongs to family c % number, so the order of the names does not give it away."""
+    rng = np.random.default_rng(0)
+    means = 6 * rng.normal(size=(number, 10))[np.arange(number * size) % number] + rng.normal(size=(number * size, 10))
+    codes = np.repeat(np.arange(number * size), 8)
+    return Embeddings(means[codes] + rng.normal(size=(len(codes), 10)), codes)
+
+
+@pytest.mark.parametrize(("classes", "most"), [(2, 5), (12, 12), (1100, 30)])  # 1,100 takes two blocks of the table
+def test_the_most_crowded_classes_match_a_full_table(classes, most):
+    emb = blobs(classes, rows=4)
+    table, crowd = slow_cdnv(emb), most_crowded(measure(emb), most)
+    codes = [emb.classes.index(name) for name in crowd.classes]
+    worst = np.nanmax(table, axis=1)
+    assert crowd.total == classes
+    assert worst[codes] == pytest.approx(np.sort(worst)[::-1][:most])
+    assert crowd.rival_cdnv == pytest.approx(worst[codes])
+    assert crowd.rivals == tuple(emb.classes[np.nanargmax(table[code])] for code in codes)
+    np.testing.assert_allclose(crowd.cdnv, table[np.ix_(codes, codes)])
+
+
+def test_the_cluster_order_keeps_families_together_and_numbers_with_their_names():
+    emb = families()
+    ordered = clustered(most_crowded(measure(emb), 20), 20)
+    assert np.count_nonzero(np.diff(np.array(ordered.classes) % 4)) == 3
+    np.testing.assert_allclose(ordered.cdnv, slow_cdnv(emb)[np.ix_(ordered.classes, ordered.classes)])
+
+
+def test_clustering_a_selection_keeps_the_most_crowded():
+    crowd = most_crowded(measure(families()), 20)
+    assert set(clustered(crowd, 7).classes) == set(crowd.classes[:7])
+
+
+@pytest.mark.parametrize("size", [2, 6])
+def test_a_neighbour_on_the_map_is_of_the_same_family(size):
+    crowd = most_crowded(measure(families(3, size)), 100)
+    places = positions(crowd)
+    apart = squareform(pdist(places)) + np.diag(np.full(len(places), np.inf))
+    family = np.array(crowd.classes) % 3
+    assert (family[apart.argmin(axis=1)] == family).all()
+    assert (positions(crowd) == places).all()
+
+
+def test_three_classes_keep_their_distances_exactly():
+    crowd = most_crowded(measure(blobs(3, uneven=False, noise=0.5)), 3)
+    assert pdist(positions(crowd)) == pytest.approx(squareform(crowd.cdnv, checks=False) ** -0.5)
+
+
+@pytest.mark.parametrize("classes", [2, 14])
+@pytest.mark.parametrize("spread", [0, 1], ids=["one mean", "no spread"])
+def test_degenerate_classes_still_get_places_and_an_order(classes, spread):
+    codes = np.repeat(np.arange(classes), 3)
+    crowd = most_crowded(measure(Embeddings(spread * codes[:, None] ** 2 * np.ones(4), codes)), 20)
+    assert np.isfinite(positions(crowd)).all()
+    assert sorted(clustered(crowd, 20).classes) == list(range(classes))
+    assert all(rival != name for name, rival in zip(crowd.classes, crowd.rivals, strict=True))
