@@ -62,6 +62,8 @@ class Rows:
     """The input, and every other file that was read for it."""
     choices: tuple[str, ...] = ()
     """What was taken for what, in words."""
+    tests_inferred: bool = False
+    """Whether the test rows are such only because their split is named so. An encoder is measured on those too."""
     copies_grouped: bool = False
     """Whether the groups are to be found from the features."""
 
