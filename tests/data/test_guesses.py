@@ -70,10 +70,12 @@ def test_a_join_accounts_for_every_row(tmp_path):
         load(path, metadata=table(sheet, id=FILES, label=LABELS), id="id")
 
 
-def test_a_shared_column_that_disagrees_is_named(tmp_path):
+def test_a_shared_column_that_disagrees_is_refused(tmp_path):
     path = table(tmp_path / "a.csv", site=[*"aabbccaabbcc"], **SERIES)
-    emb = load(path, metadata=table(tmp_path / "b.csv", site=[*"abcabcabcabc"], label=LABELS))
-    assert "'site'" in caveat(emb, "columns_disagree")
+    with pytest.raises(InputError, match=r"'site' in .* disagrees.*--id"):
+        load(path, metadata=table(tmp_path / "b.csv", site=[*"abcabcabcabc"], label=LABELS))
+    corrected = table(tmp_path / "b.csv", site=LABELS)
+    assert load(path, "site", metadata=corrected).labels.tolist() == LABELS
 
 
 @pytest.mark.parametrize("stem", ["label_", "prob_", "logits", "other_"])
@@ -113,7 +115,7 @@ def test_tokens_are_no_features(tmp_path, name):
         load(tmp_path / "a")
 
 
-@pytest.mark.parametrize("value", ["-1", "nan", "NA", "None", "?", "-100"])
+@pytest.mark.parametrize("value", ["-1", "NA", "None", "?", "-100"])
 def test_a_value_that_may_stand_for_no_label(tmp_path, value):
     path = table(tmp_path / "a.csv", **SERIES, label=[value, value, *LABELS[2:]])
     assert repr(value) in caveat(load(path), "placeholder_label") and "--no-label" in load(path).caveats[0]

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from tables import CODES, LABELS, NAMES, SERIES, TEXTS, X, by_row, caveat, kinds, numbered, png, table, write
+from tables import CODES, LABELS, NAMES, SERIES, TEXTS, X, by_row, caveat, numbered, png, table, write
 
 from shotcast import InputError, embed, load
 
@@ -26,13 +26,16 @@ def test_folders_of_shards(tmp_path):
         pq.write_table(VECTORS.slice(4 * place, 4), write(tmp_path / "hub" / "data" / f"{name}.parquet", ""))
     write(tmp_path / "hub" / "README.md", "A card")
     same(emb := load(tmp_path / "hub"))
-    assert kinds(emb) == ["splits_pooled"]
+    assert (emb.features[emb.roles == "test"].tolist(), emb.caveats) == (X[8:].tolist(), ())
     same(emb := load(tmp_path / "hub", test=tmp_path / "hub" / "data" / "test-00000-of-00001.parquet"))
     assert (emb.roles.tolist(), emb.caveats) == (["random"] * 8 + ["test"] * 4, ())
-    (tmp_path / "hub" / "data" / "train-00001-of-00002.parquet").unlink()
-    assert "shards_missing" in kinds(load(tmp_path / "hub"))
+    second = tmp_path / "hub" / "data" / "train-00001-of-00002.parquet"
+    assert load(tmp_path / "hub", test=second).roles.tolist() == ["random"] * 8 + ["test"] * 4
     pq.write_table(VECTORS.drop_columns("label"), tmp_path / "hub" / "other.parquet")
     with pytest.raises(InputError, match="different columns"):
+        load(tmp_path / "hub")
+    second.unlink()
+    with pytest.raises(InputError, match=r"only 1 of the 2 shards train-\*-of-00002. Fetch the rest"):
         load(tmp_path / "hub")
 
     pq.write_to_dataset(pa.table({**SERIES, "label": LABELS}), tmp_path / "spark", ["label"])
@@ -81,7 +84,7 @@ DOCUMENTS = {
 @pytest.mark.parametrize("name", DOCUMENTS)
 def test_json_documents(tmp_path, name):
     same(emb := load(write(tmp_path / "a.json", json.dumps(DOCUMENTS[name]))))
-    assert ("splits_pooled" in kinds(emb)) == (name == "under splits")
+    assert emb.roles.tolist() == ["random"] * 6 + ["test" if name == "under splits" else "random"] * 6
 
 
 def test_json_that_has_to_be_saved_another_way(tmp_path):
@@ -143,6 +146,7 @@ def test_a_folder_of_images_with_tables_of_labels(tmp_path):
     write(tmp_path / "a" / "train" / "unlisted.png", png(20))
     emb = embed(tmp_path / "a", numbered)
     assert (by_row(emb), emb.unlabelled.ids.tolist()) == (ROWS, ["train/unlisted.png"])
+    assert sorted(emb.features[emb.roles == "test", 0]) == [7, 8, 9, 10, 11]
     sheet = table(tmp_path / "b.csv", photo=[4, 3, 2, 1, 0], label=[*"abbba"])
     assert embed(tmp_path / "a" / "test", numbered, metadata=sheet).labels.tolist() == [*"abbba"]
 

@@ -185,17 +185,14 @@ def test_rows_with_no_label_are_counted_whatever_else_they_hold(saved):
     assert emb.unlabelled.features.tolist() == [[1, 2, 3]]
 
 
-def test_labels_that_differ_in_case_or_spaces_stay_apart_with_a_caveat(saved):
-    emb = load(saved(wide(label=["cat", "Cat", "cat ", "dog"] * 2)))
-    assert len(emb.classes) == 4 and "differ only in case or spaces" in emb.caveats[0]
+def test_padding_and_the_way_an_accent_is_stored_make_no_class(saved):
     same(load(saved(wide(label=[f" {label} " for label in ["cafe\u0301", *Y[1:]]]))))
 
 
-def test_groups_are_read_when_named_and_pointed_out_when_not(saved):
+def test_groups_are_read_when_named(saved):
     patients = ["01", "01", "1", "1", "b", "b", "c", "c"]
     path = saved(wide(**{"Patient ID": patients}))
     assert load(path, group="patient id").groups.tolist() == patients
-    assert load(path).groups is None and "--group 'Patient ID'" in load(path).caveats[0]
     with pytest.raises(InputError, match="no group in 'patient' on line 9"):
         load(saved(wide(patient=[*patients[:7], ""])), group="patient")
 

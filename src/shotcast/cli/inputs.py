@@ -53,7 +53,7 @@ class _Choice:
     id: Annotated[str | None, _READING] = None
     """The column that identifies each row, and by which --metadata is joined."""
     group: Annotated[str | None, _READING] = None
-    """The column whose rows belong together: a patient, a speaker, a video. Or `folder`, or `near-copies`."""
+    """The column whose rows belong together: a patient, a speaker, a video. Or `folder`, or `none`."""
     role: Annotated[str | None, _READING] = None
     """The column that says of each row whether it is `random`, `chosen` or `test`."""
     test: Annotated[str | None, _READING] = None
@@ -61,7 +61,11 @@ class _Choice:
     unlabelled: Annotated[Path | None, _READING] = None
     """A file or folder of further rows, whose labels are not read."""
     no_label: Annotated[tuple[str, ...], _READING, Parameter(allow_leading_hyphen=True, show_default=False)] = ()
-    """A value that stands for no label, such as -1 or nan."""
+    """A value that stands for no label, such as -1 or unknown."""
+    keep_label: Annotated[tuple[str, ...], _READING, Parameter(allow_leading_hyphen=True, show_default=False)] = ()
+    """A value that is a class, though it looks like no label, such as -1 or nan."""
+    label_case: Annotated[Literal["merge", "keep"] | None, _READING] = None
+    """Whether labels that differ only in letter case are merged into one class, or kept apart."""
     encoding: Annotated[str | None, _READING] = None
     """The encoding of text files that are not Unicode, such as cp1250."""
     metadata: Annotated[Path | None, _READING] = None

@@ -66,8 +66,9 @@ def file_format(path: Path) -> str:
         start = file.read(64)
     if not start:
         raise InputError(f"{path} is empty. Copy it again, or save it again.")
-    if kind := next((kind for pattern, kind in _STARTS.items() if re.match(pattern, start)), ""):
-        return kind
+    for pattern, kind in _STARTS.items():
+        if re.match(pattern, start):
+            return kind
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return _archive_format(path)
     if re.match(rb"\x80[\x02-\x05]", start):

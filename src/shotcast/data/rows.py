@@ -26,10 +26,15 @@ class Layout:
     column: str | None = None
     id: str | None = None
     group: str | None = None
+    """A column, or "none" to take no column or array for groups."""
     role: str | None = None
     metadata: str | PathLike[str] | None = None
     depth: int | None = None
+    test: str | PathLike[str] | None = None
+    """The test rows that were asked for, which win over a split named `test`."""
     no_label: Any = ()
+    keep_label: Any = ()
+    label_case: str | None = None
     encoding: str | None = None
     labelled: bool | None = True
     """None where there may be no labels. False where they are neither needed nor read, as in rows to be predicted."""
@@ -37,6 +42,8 @@ class Layout:
     """The columns that a classifier was fitted on, or that the first of several files has."""
     further: bool = False
     """Whether this is a file beside the first, which may lack its columns of ids, groups and roles."""
+    first: Rows | None = None
+    """The first file's rows, whose groups and spellings of labels a further file follows."""
     apart: frozenset[str] = frozenset()
     """The real paths of the other inputs, which are no part of a folder that holds them."""
 

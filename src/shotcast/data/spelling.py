@@ -24,7 +24,8 @@ def tidied(typed: Sequence[str], known: Sequence[Label]) -> tuple[list[Label], l
         usual.setdefault(bare(label), label)
     labels = [exact.get(label, usual[bare(label)]) for label in typed]
     caveats = []
-    if merged := {f"{was!r} as {now!r}" for was, now in zip(typed, labels, strict=True) if was != as_text(now)}:
+    merged = {f"{was!r} as {now!r}" for was, now in zip(typed, labels, strict=True) if was != as_text(now)}
+    if merged:
         caveats.append(Caveat("labels_merged", f"The sheets' labels were read {listing(sorted(merged))}.", "input"))
 
     counts, slips = Counter(map(as_text, labels)), []

@@ -40,6 +40,8 @@ def embed(  # type: ignore[misc]
     test: str | os.PathLike[str] | None = None,
     unlabelled: str | os.PathLike[str] | None = None,
     no_label: Any = (),
+    keep_label: Any = (),
+    label_case: Literal["merge", "keep"] | None = None,
     encoding: str | None = None,
     labels: Any = None,
     prompt: str | None = None,
@@ -89,6 +91,8 @@ def embed(  # type: ignore[misc]
         metadata=metadata,
         depth=depth,
         no_label=no_label,
+        keep_label=keep_label,
+        label_case=label_case,
         encoding=encoding,
         labelled=None,
     )

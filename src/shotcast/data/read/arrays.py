@@ -80,9 +80,11 @@ def _member(path: Path, name: str, item: zipfile.ZipInfo) -> np.ndarray:
 def read_torch(path: Path) -> Table:
     torch = require("torch", extra="torch", purpose=f"Reading {path}")
     with reading(path, *_DAMAGE, LookupError):
-        if zipped := zipfile.is_zipfile(path):
+        zipped = zipfile.is_zipfile(path)
+        if zipped:
             with zipfile.ZipFile(path) as archive:  # torch compares no checksums, and can be told to write none
-                if all(item.CRC or not item.file_size for item in archive.infolist()) and (bad := archive.testzip()):
+                summed = all(item.CRC or not item.file_size for item in archive.infolist())
+                if summed and (bad := archive.testzip()):
                     raise damaged(path, f"{bad} fails its checksum")
         try:
             stored = torch.load(path, map_location="cpu", weights_only=True, mmap=zipped)
@@ -98,7 +100,7 @@ def read_torch(path: Path) -> Table:
 def _named(stored: Any, tensor: type) -> Iterator[tuple[str, Any]]:
     if not isinstance(stored, Mapping):
         several = isinstance(stored, list | tuple) and stored and getattr(stored[0], "ndim", 0) >= 2
-        stored = {f"arr_{place}": part for place, part in enumerate(stored if several else [stored])}
+        stored = {f"arr_{index}": part for index, part in enumerate(stored if several else [stored])}
     return ((str(name), part) for name, part in stored.items() if isinstance(part, tensor | list | tuple))
 
 

@@ -1,8 +1,8 @@
 """Which column holds the labels, the ids, the groups and the roles. What is not obvious is said, or asked for."""
 
 import unicodedata
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,9 @@ from shotcast.core.caveats import Caveat
 from shotcast.core.errors import InputError, count
 from shotcast.data.checks import as_text
 from shotcast.data.read import names
+from shotcast.data.read.labels import read_labels
 from shotcast.data.read.names import like, plain_name, quoted
+from shotcast.data.read.splits import with_test_split
 from shotcast.data.read.table import Table
 from shotcast.data.rows import UNLABELLED, Layout, Rows
 
@@ -38,6 +40,7 @@ def _label_column(table: Table, layout: Layout, taken: Collection[str | None]) -
         note = f"The labels were taken from {likely[0]!r}, the only {table.noun} that looks like them."
         return likely[0], [] if like(likely[0], names.MADE_UP) else [Caveat("labels_guessed", note)]
     if layout.labelled is None:
+        found = [name for name in found if not like(name, names.GROUP, *names.IDS)]
         note = f"The rows were taken as unlabelled. If they have labels, give --label one of {quoted(found)}."
         return None, [Caveat("no_labels", note)] if found else []
     if found:
@@ -49,7 +52,7 @@ def _label_column(table: Table, layout: Layout, taken: Collection[str | None]) -
 
 
 def _single(table: Table, name: str) -> np.ndarray:
-    """A column with one value a row. A list of one item is that item, and a one-hot row is the place of its 1."""
+    """A column with one value a row. A list of one item is that item, and a one-hot row is the index of its 1."""
     cells = table.cells(name)
     if cells.ndim == 1 and not (cells.dtype == object and any(isinstance(cell, list | dict) for cell in cells)):
         return cells
@@ -61,7 +64,7 @@ def _single(table: Table, name: str) -> np.ndarray:
     several = [row for row, cell in enumerate(lists) if cell[1:] or (cell and isinstance(cell[0], list | dict))]
     if several:
         raise InputError(
-            f"{name!r} in {table.path} does not hold one value for each row: see {table.places(several)}. "
+            f"{name!r} in {table.path} does not hold one value for each row: see {table.locate(several)}. "
             "Give a single string or integer a row; from a labelling tool, export CSV."
         )
     return np.array([cell[0] if cell else None for cell in lists], object)
@@ -71,8 +74,8 @@ def _blank(cell: Any) -> bool:
     return cell is None or cell != cell or (isinstance(cell, str | bytes) and not cell.strip())
 
 
-def _names(table: Table, name: str) -> tuple[np.ndarray, list[int]]:
-    """A column of labels, ids or groups, and the rows that have none."""
+def read_names(table: Table, name: str, *, trim: bool = False) -> tuple[np.ndarray, list[int]]:
+    """A column of labels, ids or groups, and its gaps. Without `trim`, padding that tells two names apart stays."""
     cells = _single(table, name)
     if cells.dtype.kind not in "OUS":
         return cells, np.flatnonzero(cells != cells).tolist()
@@ -80,8 +83,7 @@ def _names(table: Table, name: str) -> tuple[np.ndarray, list[int]]:
     distinct = dict.fromkeys(values)
     blank = set(filter(_blank, distinct))
     tidy = {text: unicodedata.normalize("NFC", text) for text in distinct.keys() - blank if isinstance(text, str)}
-    # Padding goes, unless it is all that tells two names apart: those stay distinct, and get a caveat.
-    if len({text.strip() for text in tidy.values()}) == len(set(tidy.values())):
+    if trim or len({text.strip() for text in tidy.values()}) == len(set(tidy.values())):
         tidy = {text: value.strip() for text, value in tidy.items()}
     if any(text != value for text, value in tidy.items()):
         cells = np.array([tidy.get(value, value) for value in values], dtype=cells.dtype)
@@ -101,13 +103,12 @@ def _with_class_names(table: Table, labels: np.ndarray, blank: list[int]) -> np.
     return np.array([known.get(label, "-1") for label in labels.tolist()], object)
 
 
-def meaning_none(labels: np.ndarray | None, layout: Layout) -> list[int]:
-    """The rows whose label is one that the user says stands for none."""
-    given = layout.no_label if isinstance(layout.no_label, list | tuple | set) else [layout.no_label]
-    words = {as_text(word) for word in given if word is not None}
-    if labels is None or not words:
-        return []
-    return [row for row, label in enumerate(labels.tolist()) if as_text(label) in words]
+def _labels(table: Table, name: str, layout: Layout) -> tuple[np.ndarray, list[int], list[Caveat]]:
+    numbers, blank, caveats = read_labels(table.path, *read_names(table, name), layout)
+    if len(blank) == len(numbers) and layout.labelled:
+        raise InputError(f"No row of {table.path} has a label. Fill them in, or name others with --label.")
+    labels = _with_class_names(table, numbers, blank)
+    return (labels, blank, caveats) if labels is numbers else read_labels(table.path, labels, blank, layout)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,8 +121,10 @@ class Annotations:
     cells: dict[str, np.ndarray]
     unlabelled: list[int]
     caveats: tuple[str, ...]
+    guessed: dict[str, str] = field(default_factory=dict)
+    """A column of groups that is not among `used`, with the words that say so."""
 
-    def onto(self, rows: Rows) -> Rows:
+    def onto(self, rows: Rows, layout: Layout, splits: Sequence[str] = ()) -> Rows:
         for part, value in self.cells.items():
             if len(value) != len(rows):
                 raise InputError(
@@ -132,7 +135,8 @@ class Annotations:
         choices = (*rows.choices, *(f"{part}: {name!r}{beside}" for part, name in self.used.items()))
         files = tuple(dict.fromkeys((*rows.files, self.table.path, *self.table.files)))
         given: dict[str, Any] = self.cells
-        return set_aside(replace(rows, **given, choices=choices, files=files).noting(*self.caveats), self.unlabelled)
+        rows = replace(rows, **given, choices=(*choices, *self.guessed.values()), files=files).noting(*self.caveats)
+        return set_aside(with_test_split(rows, splits, self.unlabelled, layout), self.unlabelled)
 
 
 def set_aside(rows: Rows, blank: list[int]) -> Rows:
@@ -143,54 +147,49 @@ def set_aside(rows: Rows, blank: list[int]) -> Rows:
     if not rows.raw and rows.values.dtype.kind == "f":
         spoilt = [row for row in blank if not (np.abs(rows.values[row]) < np.float64(1e70)).all()]
     note = f"Took {count(len(blank), 'row')} with no label as unlabelled: {rows.places(blank)}."
-    note += f" Left out those with no usable features: {rows.places(spoilt)}." * bool(spoilt)
+    if spoilt:
+        note += f" Left out those with no usable features: {rows.places(spoilt)}."
     return rows.unlabelling(blank).without(spoilt).noting(Caveat("unlabelled_rows", note, "input"))
 
 
 def annotations(table: Table, layout: Layout, content: Collection[str] = ()) -> Annotations:
     """`content` has the columns of features or texts, where those are known."""
-    used = {
-        f"{option}s": table.named(given, f"--{option}")
-        for option in ("id", "group", "role")
-        if (given := getattr(layout, option)) is not None and (not layout.further or table.called([plain_name(given)]))
-    }
+    used = {}
+    for option, given in (("id", layout.id), ("group", layout.group), ("role", layout.role)):
+        optional = layout.further or (option, given) == ("group", "none")
+        if given is not None and (not optional or table.called([plain_name(given)])):
+            used[f"{option}s"] = table.named(given, f"--{option}")
     wanted = layout.labelled is not False
-    if table.noun == "array" and (wanted or layout.further) and (usual := table.called(("groups", "group"))):
-        used.setdefault("groups", usual[0])
-    label, notes = _label_column(table, layout, {*content, *used.values()}) if wanted else (None, [])
-    caveats, cells, blank = [*table.caveats, *notes], {}, list[int]()
+    stored_groups = table.called(("groups", "group"))
+    if stored_groups and table.noun == "array" and (wanted or layout.further) and layout.group != "none":
+        used.setdefault("groups", stored_groups[0])
+    label, caveats = _label_column(table, layout, {*content, *used.values()}) if wanted else (None, [])
+    cells, blank = {}, list[int]()
     if label is not None:
-        labels, blank = _names(table, label)
-        blank = sorted({*blank, *meaning_none(labels, layout)})
-        cells["labels"] = _with_class_names(table, labels, blank)
-        blank = sorted({*blank, *meaning_none(cells["labels"], layout)})
-        if len(blank) == len(labels) and layout.labelled:
-            raise InputError(f"No row of {table.path} has a label. Fill them in, or name others with --label.")
+        cells["labels"], blank, notes = _labels(table, label, layout)
+        caveats += notes
 
     others = [name for name in table.columns if name not in {*content, *used.values(), label}]
     if "ids" not in used and (usual := [name for name in others if _identifies(table, name, blank)]):
         used["ids"] = usual[0]
     cells |= {part: _complete(table, name, part[:-1], blank) for part, name in used.items()}
-    for name in others if wanted and "groups" not in used else []:
-        if like(name, names.GROUP, *names.IDS) and name != used.get("ids") and table.repeats(name):
-            note = f"Rows share values of {name!r}, but count as independent, which can flatter the encoder."
-            caveats.append(Caveat("ungrouped", f"{note} If they belong together, give --group {name!r}."))
-    return Annotations(table, ({} if label is None else {"labels": label}) | used, cells, blank, tuple(caveats))
+    used = used if label is None else {"labels": label} | used
+    return Annotations(table, used, cells, blank, (*table.caveats, *caveats))
 
 
 def _identifies(table: Table, name: str, unlabelled: list[int]) -> bool:
     if plain_name(name) not in names.IDS or table.kind(name) not in ("text", "whole"):
         return False
-    values, gaps = _names(table, name)
+    values, gaps = read_names(table, name)
     kept = np.delete(values, [row for row in unlabelled if row < len(values)]).tolist()
     return set(gaps) <= set(unlabelled) and len(set(kept)) == len(kept)
 
 
 def _complete(table: Table, name: str, what: str, unlabelled: list[int]) -> np.ndarray:
     """Ids, groups or roles. An unlabelled row that lacks its own goes by its number."""
-    values, gaps = _names(table, name)
+    values, gaps = read_names(table, name, trim=what != "id")
     if missing := sorted(set(gaps) - set(unlabelled)):
-        raise InputError(f"{table.path} has no {what} in {name!r} on {table.places(missing)}. Give every row one.")
+        raise InputError(f"{table.path} has no {what} in {name!r} on {table.locate(missing)}. Give every row one.")
     if what == "role":
         words = [str(word).lower() for word in values.tolist()]
         if UNLABELLED in np.delete(words, unlabelled):

@@ -43,7 +43,7 @@ def read_delimited(text: Text, *, always: bool = True) -> Table | None:
     csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # the default is less than one long document
     path, sample = text.path, list(islice((line for line in text if line.strip()), _SAMPLE_LINES))
     # Decimal commas split rows evenly too, so the comma comes after the tab and the semicolon.
-    shapes = [shape for delimiter in "\t;,| " if (shape := _shape(sample, delimiter))]
+    shapes = list(filter(None, (_shape(sample, delimiter) for delimiter in "\t;,| ")))
     if not shapes:
         raise InputError(f"{path} has no rows. Give a table with a header and a row for each example.")
     shape = max(shapes, key=lambda shape: shape.fit)
@@ -79,13 +79,13 @@ def _shape(sample: list[str], delimiter: str) -> _Shape | None:
     width = min(Counter(map(len, reversed(rows))).most_common(1)[0][0], max(map(_filled, rows)))
     if delimiter == " " and (width < 3 or not _mostly_numbers(rows[-1])):
         return None
-    wide = [place for place, row in enumerate(rows) if _filled(row) > width / 2 and not row[0].startswith("sep=")]
-    start = next((place for place in wide[:6] if _names_labels(rows, place)), wide[0] if wide else 0)
+    wide = [index for index, row in enumerate(rows) if _filled(row) > width / 2 and not row[0].startswith("sep=")]
+    start = next((index for index in wide[:6] if _names_labels(rows, index)), wide[0] if wide else 0)
     names, body = [name.strip() for name in rows[start]], rows[start + 1 :]
-    skipped = [delimiter.join(rows[place]) for place in wide if place < start and _filled(rows[place]) == width]
+    skipped = [delimiter.join(rows[index]) for index in wide if index < start and _filled(rows[index]) == width]
     known = any(plain_name(name) in KNOWN for name in names)
     if _is_data(names, body, known):
-        names, known = [f"column {place + 1}" for place in range(max(width, _filled(names)))], False
+        names, known = [f"column {index + 1}" for index in range(max(width, _filled(names)))], False
     else:
         start += 1
         if body and all(_filled(row) == len(names) + 1 for row in body) and len({row[0] for row in body}) == len(body):
@@ -113,9 +113,9 @@ def _recurs(row: list[str], below: list[list[str]]) -> bool:
     )
 
 
-def _names_labels(rows: list[list[str]], place: int) -> bool:
-    named = any(plain_name(cell) in (*LABELS[0], *LABELS[1]) for cell in rows[place])
-    return named and (place == 0 or not _recurs(rows[place], rows[place + 1 :]))
+def _names_labels(rows: list[list[str]], index: int) -> bool:
+    named = any(plain_name(cell) in (*LABELS[0], *LABELS[1]) for cell in rows[index])
+    return named and (index == 0 or not _recurs(rows[index], rows[index + 1 :]))
 
 
 def _is_data(row: list[str], below: list[list[str]], known: bool) -> bool:
@@ -144,7 +144,7 @@ def _records(lines: Iterable[str], dialect: dict[str, Any]) -> Iterator[tuple[in
 
 
 def _read(text: Text, shape: _Shape, dialect: dict[str, Any]) -> Table:
-    path, names = text.path, [name or f"Unnamed: {place}" for place, name in enumerate(shape.names)]
+    path, names = text.path, [name or f"Unnamed: {index}" for index, name in enumerate(shape.names)]
     width = len(names)
     check_limit("dimensions", width)
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
@@ -155,8 +155,8 @@ def _read(text: Text, shape: _Shape, dialect: dict[str, Any]) -> Table:
 
     def flush() -> None:
         block = pa.array(cells, pa.large_string())
-        for place, chunks in enumerate(columns):
-            chunks.append(block.take(np.arange(place, len(cells), width)))
+        for index, chunks in enumerate(columns):
+            chunks.append(block.take(np.arange(index, len(cells), width)))
         cells.clear()
         check_limit("rows", len(numbers))
 
@@ -177,5 +177,5 @@ def _read(text: Text, shape: _Shape, dialect: dict[str, Any]) -> Table:
         raise InputError(f"{path} has a header but no rows. Give a row for each example.")
     above = f"Read past {count(len(shape.skipped), 'line')} above the header: {listing(map(repr, shape.skipped), 2)}."
     readers: dict[str, Any] = {name: partial(list, chunks) for name, chunks in zip(names, columns, strict=True)}
-    caveats = (*text.caveats, *[Caveat("lines_skipped", above, "input")] * bool(shape.skipped))
+    caveats = (*text.caveats, Caveat("lines_skipped", above, "input")) if shape.skipped else text.caveats
     return Table(path, readers, lines=numbers, caveats=caveats, rows=len(numbers))

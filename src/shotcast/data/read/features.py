@@ -60,20 +60,23 @@ def read_features(table: Table, columns: list[str] | None, found: Annotations) -
     labels = labels if labels is not None and len(found.unlabelled) < len(labels) == table.rows else None
     skip = [] if labels is None else found.unlabelled
     used = set(found.used.values()) if found.table.path == table.path else {found.used.get("ids", "")}
+    used |= found.guessed.keys()
     if columns is None:
         rows = _guessed(table, used, labels, skip)
     elif len(columns) == 1 and (table.noun == "array" or table.kind(columns[0]) == "vector"):
         rows = Rows(read_vectors(table, columns[0], set(skip)), columns=tuple(columns))
-    elif columns := [name for name in columns if name not in used]:
-        rows = Rows(read_numbers(table, columns, set(skip)), columns=tuple(columns))
-    else:
+    elif used.issuperset(columns):
         raise _no_features(table)
+    else:
+        columns = [name for name in columns if name not in used]
+        rows = Rows(read_numbers(table, columns, set(skip)), columns=tuple(columns))
     if table.noun == "array":  # Embeddings checks these, and names the rows as well as this could
         return rows
-    if bad := np.setdiff1d(np.flatnonzero(~np.isfinite(rows.values).all(axis=1)), skip).tolist():
+    bad = np.setdiff1d(np.flatnonzero(~np.isfinite(rows.values).all(axis=1)), skip).tolist()
+    if bad:
         first = next(compress(rows.columns or (), ~np.isfinite(rows.values[bad[0]])), (rows.columns or "?")[0])
         raise InputError(
-            f"{table.path} has a missing or infinite feature on {table.places(bad)}, first in {first!r}. "
+            f"{table.path} has a missing or infinite feature on {table.locate(bad)}, first in {first!r}. "
             "Remove those rows or embed them again; if the file is cut short, copy it again."
         )
     return rows
@@ -101,10 +104,11 @@ def _guessed(table: Table, used: Collection[str], labels: np.ndarray | None, ski
     whole = np.array([table.kind(name) == "whole" for name in columns])
     declared = {name for name in series if len(runs) == 1 and not like(name, names.MADE_UP, r"\d+")}
     keep = np.ones(len(columns), bool)
-    for place in np.flatnonzero(whole & [name not in declared for name in columns]):
-        odd_one_out = whole.mean() <= 0.5 or like(columns[place], names.ANSWERS)
-        keep[place] = not _is_bookkeeping(features[:, place], labels, skip, odd_one_out)
-    if not (columns := list(compress(columns, keep))):
+    for index in np.flatnonzero(whole & [name not in declared for name in columns]):
+        odd_one_out = whole.mean() <= 0.5 or like(columns[index], names.ANSWERS)
+        keep[index] = not _is_bookkeeping(features[:, index], labels, skip, odd_one_out)
+    columns = list(compress(columns, keep))
+    if not columns:
         raise _no_features(table)
 
     rows = Rows(features if keep.all() else features[:, keep], columns=tuple(columns))

@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,23 +28,28 @@ def walk(folder: Path, passed: frozenset[str] = frozenset()) -> Iterator[Path]:
         entries = []
     entries = [name for name in entries if name[0] != "." and name.casefold() not in _SYSTEM]
     real = os.path.realpath(folder)
-    yield from () if entries else [folder]
+    if not entries:
+        yield folder
     for name in entries:
-        if not os.path.isdir(path := folder / name):
-            yield from () if os.path.join(real, name) in passed else [path]
-        elif os.path.realpath(path) not in {*passed, real}:
-            yield from walk(path, passed | {real})
+        path = folder / name
+        if os.path.isdir(path):
+            if os.path.realpath(path) not in {*passed, real}:
+                yield from walk(path, passed | {real})
+        elif os.path.join(real, name) not in passed:
+            yield path
 
 
 def left_out(root: Path, found: list[Path], taken: list[Path], kind: str) -> list[Caveat]:
     check_limit("rows", len(taken))
     read = set(taken)
     rest = [path for path in found if path not in read]
-    files, folders = (
-        [path.relative_to(root) for path in rest if os.path.isdir(path) == each] for each in (False, True)
-    )
-    notes = [f"Left out {count(len(files), 'file')} not of a known {kind} type: {listing(files)}."] * bool(files)
-    notes += [f"Left out {count(len(folders), 'empty or unreadable folder')}: {listing(folders)}."] * bool(folders)
+    files = [path.relative_to(root) for path in rest if not os.path.isdir(path)]
+    folders = [path.relative_to(root) for path in rest if os.path.isdir(path)]
+    notes = []
+    if files:
+        notes.append(f"Left out {count(len(files), 'file')} not of a known {kind} type: {listing(files)}.")
+    if folders:
+        notes.append(f"Left out {count(len(folders), 'empty or unreadable folder')}: {listing(folders)}.")
     return [Caveat("files_left_out", note, "input") for note in notes]
 
 
@@ -56,12 +61,14 @@ class Folder:
     groups: list[str]
     """Each file's folder below its class, or the file's own path where there is none."""
     caveats: tuple[str, ...]
+    splits: Sequence[str] = ()
+    """Each file's split, where the top folders are splits."""
 
 
 def classes_of(root: Path, paths: list[Path], depth: int | None) -> Folder:
     """A file's class is the path of its folder, such as "birds/crow", cut to `depth` levels if that is given.
 
-    Top folders that are all splits (train, val, test) are pooled, and are no part of the class.
+    Top folders that are all splits (train, val, test) are no part of the class.
     """
     depth = None if depth is None else whole_number("depth", depth)
     folders = [path.parent.relative_to(root).parts for path in paths]
@@ -76,17 +83,17 @@ def classes_of(root: Path, paths: list[Path], depth: int | None) -> Folder:
     classes -= {label for label in classes if len(classes) == 1 and names.like(label, *names.IMAGES, "imgs")}
     labels = [label if label in classes and not names.like(label, names.NO_CLASS) else "" for label in labels]
     caveats = []
-    if split and len({parts[0] for parts, label in zip(folders, labels, strict=True) if label}) > 1:
-        note = f"The folders {listing(tops)} were taken as splits of the same classes, and pooled."
-        caveats.append(Caveat("splits_pooled", f"{note} To keep one apart, give it as --test."))
     if loose := [path.relative_to(root) for path, label in zip(paths, labels, strict=True) if not label]:
         note = f"Took {count(len(loose), 'file')} in no class folder as unlabelled: {listing(loose)}."
-        caveats.append(Caveat("unlabelled_rows", note))
-    if depth is None and (nested := next((label for label in labels if "/" in label), None)):
+        caveats.append(Caveat("unlabelled_rows", note, "input"))
+    nested = next((label for label in labels if "/" in label), None)
+    if depth is None and nested:
         note = f"The folders are nested, and each that holds files is a class of its own, such as {nested!r}."
         caveats.append(Caveat("nested_folders", f"{note} If the top folders are the classes, give --depth 1."))
     below = ("/".join(parts[split + label.count("/") + 1 :]) for parts, label in zip(folders, labels, strict=True))
-    return Folder(paths, labels, [group or str(path) for group, path in zip(below, paths, strict=True)], tuple(caveats))
+    groups = [group or str(path) for group, path in zip(below, paths, strict=True)]
+    splits = [names.split_of("".join(parts[:1])) for parts in folders] if split else []
+    return Folder(paths, labels, groups, tuple(caveats), splits)
 
 
 def no_classes(root: Path) -> InputError:
@@ -94,15 +101,21 @@ def no_classes(root: Path) -> InputError:
 
 
 def scan_folder(root: str | os.PathLike[str], *, depth: int | None = None) -> Folder:
-    """The labelled images of a tree with a folder for each class."""
+    """The labelled images of a tree with a folder for each class. Any splits are pooled."""
     if not os.path.isdir(root):
         raise InputError(f"{root} is not a folder. Check the path.")
-    found = list(walk(root := Path(root)))
-    if not (paths := [path for path in found if path.suffix.lower() in IMAGES]):
+    root = Path(root)
+    found = list(walk(root))
+    paths = [path for path in found if path.suffix.lower() in IMAGES]
+    if not paths:
         only = listing([path.relative_to(root) for path in found if path != root], 3) or "hidden files, if any"
         raise InputError(f"There are no images under {root}, only {only}. Give a folder of JPEG or PNG files.")
     tree = classes_of(root, paths, depth)
-    if not (kept := [row for row in zip(paths, tree.labels, tree.groups, strict=True) if row[1]]):
+    kept = [row for row in zip(paths, tree.labels, tree.groups, strict=True) if row[1]]
+    if not kept:
         raise no_classes(root)
     images, labels, groups = map(list, zip(*kept, strict=True))
-    return Folder(images, labels, groups, (*left_out(root, found, paths, "image"), *tree.caveats))
+    caveats = [*left_out(root, found, paths, "image"), *tree.caveats]
+    if len(set(tree.splits)) > 1:
+        caveats.append(Caveat("splits_pooled", f"The splits {listing(sorted(set(tree.splits)))} were pooled.", "input"))
+    return Folder(images, labels, groups, tuple(caveats))

@@ -1,7 +1,7 @@
 """Any supported file, or a folder of shards, as a `Table`. pyarrow and torch load only for formats that need them."""
 
+import glob
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -12,14 +12,16 @@ from urllib.parse import unquote
 import numpy as np
 
 from shotcast.core.caveats import Caveat
-from shotcast.core.errors import InputError, listing
+from shotcast.core.errors import InputError
 from shotcast.core.files import Text, file_format
 from shotcast.core.tensors import open_tensors
 from shotcast.data.read import names
 from shotcast.data.read.arrays import read_npy, read_npz, read_torch
+from shotcast.data.read.splits import shard_splits
 from shotcast.data.read.table import Table, table_of
 from shotcast.data.rows import Layout
 
+_SHARD = re.compile(r"^(.*?)\d+-of-(\d+)")
 _ARRAYS = {
     "npy": read_npy,
     "npz": read_npz,
@@ -82,25 +84,34 @@ def read_shards(root: Path, paths: list[Path], layout: Layout) -> Table:
     """Tables with the same columns, one after another. A folder named `label=cat` gives its rows that cell."""
     import pyarrow as pa
 
-    tables = []
-    for path in paths:
+    _check_complete(paths)
+    tables, splits = [], []
+    for path, split in zip(paths, shard_splits([path.relative_to(root) for path in paths]), strict=True):
         table = read_table(path, layout)
         cells = (part.split("=", 1) for part in path.relative_to(root).parts[:-1] if "=" in part)
         more: Any = {name: partial(list, [pa.repeat(unquote(cell), table.rows)]) for name, cell in cells}
         tables += [replace(table, columns=more | dict(table.columns))] if table.rows else []
-    if not tables or (odd := [table for table in tables if table.columns.keys() != tables[0].columns.keys()]):
+        splits += [split] * table.rows
+    odd = [table for table in tables if table.columns.keys() != tables[0].columns.keys()]
+    if odd or not tables:
         cause = f"{tables[0].path} and {odd[0].path} have different columns" if tables else f"{root} has no rows"
         raise InputError(f"{cause}. Give one file, or a folder with the shards of one table.")
 
     def chunks(name: str) -> Iterator[Any]:
         return (chunk for table in tables for chunk in table.chunks(name))
 
-    caveats = [caveat for table in tables for caveat in table.caveats]
-    for name, held in Counter(re.sub(r"\d+-of-(\d+)[^/]*$", r"*-of-\1", path.as_posix()) for path in paths).items():
-        if "*-of-" in name and held < int(name.rpartition("-")[2]):
-            caveats.append(Caveat("shards_missing", f"Only {held:,} of the shards {name} were read."))
-    if len(splits := {word for path in paths for word in names.splits(str(path.relative_to(root)))}) > 1:
-        note = f"The splits {listing(sorted(splits))} were pooled. To keep one apart, give it as --test."
-        caveats.append(Caveat("splits_pooled", note))
+    caveats = tuple(caveat for table in tables for caveat in table.caveats)
     columns: dict[str, Any] = {name: partial(chunks, name) for name in tables[0].columns}
-    return Table(root, columns, caveats=tuple(caveats), rows=sum(table.rows for table in tables), files=tuple(paths))
+    return Table(root, columns, caveats=caveats, rows=len(splits), files=tuple(paths), splits=splits)
+
+
+def _check_complete(paths: list[Path]) -> None:
+    """Shards are often sorted, so some of them are no sample of all. One that is given as --test counts as there."""
+    series = {(path.parent, name, total) for path in paths for name, total in _SHARD.findall(path.name)}
+    for folder, name, total in sorted(series):
+        held = {file.name.partition("-of-")[0] for file in folder.glob(f"{glob.escape(name)}[0-9]*-of-{total}*")}
+        if len(held) < int(total):
+            raise InputError(
+                f"{folder} has only {len(held):,} of the {int(total):,} shards {name}*-of-{total}. Fetch the rest; "
+                "or, to use these alone, take the '-of-' out of their names."
+            )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,19 +15,21 @@ from shotcast.core.errors import InputError
 from shotcast.core.files import file_format
 from shotcast.core.tensors import open_tensors
 from shotcast.data.read import names
-from shotcast.data.read.columns import Annotations, annotations, meaning_none, set_aside
+from shotcast.data.read.columns import Annotations, annotations, set_aside
 from shotcast.data.read.examples import column_rows, example_columns, is_image
 from shotcast.data.read.features import feature_columns, read_features
 from shotcast.data.read.formats import by_class, read_table
-from shotcast.data.read.metadata import find_sheet, matched, read_sheet
-from shotcast.data.read.names import like, quoted
+from shotcast.data.read.groups import with_guessed_groups
+from shotcast.data.read.labels import rows_labelled, words
+from shotcast.data.read.metadata import find_metadata, matched, read_metadata
+from shotcast.data.read.names import like, plain_name, quoted
 from shotcast.data.read.parts import joined, read_parts
 from shotcast.data.read.table import NoContentError, Table, table_of
 from shotcast.data.read.trees import read_folder
 from shotcast.data.rows import UNLABELLED, Layout, Rows
 from shotcast.data.stored import read_embeddings
 
-Way = Callable[[Table, Layout], Rows]
+_Reader = Callable[[Table, Layout], Rows]
 
 
 def load(
@@ -42,6 +44,8 @@ def load(
     test: str | PathLike[str] | None = None,
     unlabelled: str | PathLike[str] | None = None,
     no_label: Any = (),
+    keep_label: Any = (),
+    label_case: Literal["merge", "keep"] | None = None,
     encoding: str | None = None,
 ) -> Any:
     """Read `Embeddings` from .safetensors, .npz, .npy, .pt, Parquet, Arrow, CSV, TSV, JSON or a folder of shards.
@@ -50,10 +54,12 @@ def load(
     as "emb_*", or several with commas. Those that are obvious need not be given, but roles are never guessed.
     `metadata` is a second file that holds the labels, ids and groups, joined by `id` or else by position; for labels
     alone, `label` may name the file. `test` and `unlabelled` are further files, of test rows and of rows with no label.
-    `no_label` is a value, or a list of them, that stands for no label. A saved `Unlabelled` comes back as one.
+    `no_label` is a value, or a list of them, that stands for no label, and `keep_label` one that is a class though it
+    looks like none. `label_case` says whether "Cat" and "cat" are merged or kept apart. A repeating column such as
+    `patient` gives the groups, unless `group="none"`. A saved `Unlabelled` comes back as one.
     """
-    layout = Layout(label=label, column=column, id=id, group=group, role=role, metadata=metadata)
-    layout = replace(layout, no_label=no_label, encoding=encoding)
+    layout = Layout(label=label, column=column, id=id, group=group, role=role, metadata=metadata, test=test)
+    layout = replace(layout, no_label=no_label, keep_label=keep_label, label_case=label_case, encoding=encoding)
     return joined(*read_parts(read_rows, path, layout, test, unlabelled)).embeddings()
 
 
@@ -69,23 +75,23 @@ def read_either(path: Path, layout: Layout, *, examples_first: bool = False) -> 
 
 def read_to_embed(path: Any, layout: Layout, test: Any, unlabelled: Any) -> list[Rows]:
     """An input's files, of which one at least has examples. The others may have been embedded already."""
-    parts = read_parts(partial(read_either, examples_first=True), path, layout, test, unlabelled)
+    parts = read_parts(partial(read_either, examples_first=True), path, replace(layout, test=test), test, unlabelled)
     if not any(rows.raw for rows in parts):
         raise InputError(f"{path} holds features already. Leave out --encoder, or name its examples with --column.")
     return parts
 
 
-def _read(path: Path, layout: Layout, *ways: Way) -> Rows:
-    """Try each way in turn on one parse of the file."""
+def _read(path: Path, layout: Layout, *readers: _Reader) -> Rows:
+    """Try each reader in turn on one parse of the file."""
     if os.path.isdir(path):
-        source = read_folder(path, layout, embedding=_examples in ways)
+        source = read_folder(path, layout, embedding=_examples in readers)
     elif is_image(path):
         raise InputError(f"{path} is a single image. Give a folder with a subfolder of images for each class.")
     elif file_format(path) == "safetensors" and open_tensors(path)[1].get("format", "").startswith("shotcast-"):
         source = _stored(path, layout)
     else:
         source = read_table(path, layout)
-    rows = source if isinstance(source, Rows) else _from_table(source, layout, ways)
+    rows = source if isinstance(source, Rows) else _from_table(source, layout, readers)
     if rows.raw:
         rows = replace(rows, provenance=replace(rows.provenance, data=str(path)))
     return rows.noting(*_stand_ins(rows, layout.expected or ()))
@@ -97,19 +103,21 @@ def _stand_ins(rows: Rows, expected: Sequence[str]) -> list[Caveat]:
     if not (rows.columns or by_position) or len(names.among(expected, rows.columns or ())) == len(expected):
         return []
     taken = quoted(rows.columns) if rows.columns else "its unnamed columns"
-    note = f"{rows.files[0].name} lacks {quoted(expected)}, so {taken} stood in{', by position' * by_position}."
-    return [Caveat("columns_by_position", note, "rows" if len(expected) > 1 else "input")]
+    note = f"{rows.files[0].name} lacks {quoted(expected)}, so {taken} stood in"
+    if len(expected) == 1:
+        return [Caveat("column_renamed", f"{note}.", "input")]
+    return [Caveat("columns_by_position", f"{note}, by position.")]
 
 
-def _from_table(table: Table, layout: Layout, ways: tuple[Way, ...]) -> Rows:
+def _from_table(table: Table, layout: Layout, readers: tuple[_Reader, ...]) -> Rows:
     if table.noun != "array" and not table.rows:
         raise InputError(f"{table.path} has no rows. Give a row for each example.")
-    if layout.depth is not None and not layout.further and _features not in ways[:1]:
+    if layout.depth is not None and not layout.further and readers[0] is not _features:
         raise InputError(f"--depth applies to a tree of folders, and {table.path} is a table. Omit it.")
     failures = []
-    for way in ways:
+    for read in readers:
         try:
-            rows = way(table, layout)
+            rows = read(table, layout)
             return rows.unlabelling(range(len(rows))) if rows.labels is None and layout.labelled is None else rows
         except NoContentError as error:
             failures.append(error)
@@ -117,15 +125,24 @@ def _from_table(table: Table, layout: Layout, ways: tuple[Way, ...]) -> Rows:
 
 
 def _annotations(table: Table, layout: Layout, content: list[str]) -> Annotations:
-    layout = find_sheet(table, layout)
-    if layout.metadata is None:
-        return annotations(table, layout, content)
+    layout = find_metadata(table, layout)
     rows = table.rows or len(table.cells((content or list(table.columns))[0]))
+    if layout.metadata is None:
+        return with_guessed_groups(annotations(table, layout, content), table, layout, rows, content)
     keys = {name: read for name, read in table.columns.items() if table.kind(name) in ("text", "whole")}
     keys = {name: read for name, read in keys.items() if table.noun != "array" or len(table.cells(name)) == rows}
-    found = matched(replace(table, columns=keys), read_sheet(layout, rows), layout)
-    own = annotations(table, Layout(labelled=False, further=True), content)
-    return replace(found, cells=own.cells | found.cells, caveats=(*own.caveats, *found.caveats))
+    metadata = read_metadata(layout, rows)
+    group = [plain_name(str(layout.group))]
+    own_group = layout.group if layout.group == "none" or not metadata.called(group) else None
+    own = annotations(table, Layout(group=own_group, labelled=False, further=True), content)
+    if own_group and table.called(group):
+        layout = replace(layout, group="none")
+    found = matched(replace(table, columns=keys), metadata, layout)
+    if "groups" in own.used and "groups" not in found.used:
+        found = replace(found, guessed={own.used["groups"]: f"groups: {own.used['groups']!r}"})
+    found = replace(found, cells=own.cells | found.cells, caveats=(*own.caveats, *found.caveats))
+    found = with_guessed_groups(found, found.table, layout, rows)
+    return with_guessed_groups(found, table, layout, rows, content)
 
 
 def _features(table: Table, layout: Layout) -> Rows:
@@ -135,22 +152,23 @@ def _features(table: Table, layout: Layout) -> Rows:
     found = _annotations(table, layout, columns if columns and (len(columns) == 1 or not layout.column) else [])
     rows = read_features(table, columns, found)
     shown = _shown(found.table, found, len(rows)) or _shown(table, found, len(rows))
-    return _finished(replace(rows, examples=shown), table, list(rows.columns or ()), "features", found)
+    return _finished(replace(rows, examples=shown), table, list(rows.columns or ()), found, layout)
 
 
 def _examples(table: Table, layout: Layout) -> Rows:
     columns = example_columns(table, layout)
     found = _annotations(table, layout, columns)
-    rows = column_rows(table, columns, layout, list(found.used.values()))
-    return _finished(rows, table, columns, f"{rows.provenance.modality}s", found)
+    rows = column_rows(table, columns, layout, [*found.used.values(), *found.guessed])
+    return _finished(rows, table, columns, found, layout)
 
 
-def _finished(rows: Rows, table: Table, columns: list[str], what: str, found: Annotations) -> Rows:
+def _finished(rows: Rows, table: Table, columns: list[str], found: Annotations, layout: Layout) -> Rows:
+    what = f"{rows.provenance.modality}s" if rows.raw else "features"
     real = table.noun not in ("array", "line") and not like(columns[0], names.MADE_UP)
     choice = f"{what}: {'its lines' if table.noun == 'line' else quoted(columns)}"
     rows = replace(rows, lines=table.lines, files=(table.path, *table.files), choices=(choice,))
-    rows = found.onto(replace(rows, columns=tuple(columns) if real else None))
-    taken = {*columns, *found.used.values()}
+    rows = found.onto(replace(rows, columns=tuple(columns) if real else None), layout, table.splits)
+    taken = {*columns, *found.used.values(), *found.guessed}
     rest = [name for name in table.columns if name not in taken]
     return replace(rows, choices=(*rows.choices, f"not used: {quoted(rest, 4)}")) if rest else rows
 
@@ -158,8 +176,9 @@ def _finished(rows: Rows, table: Table, columns: list[str], what: str, found: An
 def _shown(table: Table, found: Annotations, rows: int) -> list[str] | None:
     """The texts or paths that were saved beside the features, for reports."""
     for name in table.called((*names.TEXTS, *names.IMAGES, "examples")):
-        if name != found.used.get("labels") and table.kind(name) == "text" and len(cells := table.cells(name)) == rows:
-            return ["" if cell is None else cell for cell in cells.tolist()]
+        cells = table.cells(name).tolist() if name != found.used.get("labels") and table.kind(name) == "text" else None
+        if cells is not None and len(cells) == rows:
+            return ["" if cell is None else cell for cell in cells]
     return None
 
 
@@ -168,20 +187,24 @@ def _stored(path: Path, layout: Layout) -> Rows:
     if rows.columns and len(rows.columns) == rows.values.shape[1]:
         order = table_of(path, dict.fromkeys(rows.columns, ())).asked(replace(layout, column=None))
         if order and tuple(order) != rows.columns:
-            place = {name: place for place, name in enumerate(rows.columns)}
-            rows = replace(rows, values=rows.values[:, [place[name] for name in order]], columns=tuple(order))
+            index_of = {name: index for index, name in enumerate(rows.columns)}
+            rows = replace(rows, values=rows.values[:, [index_of[name] for name in order]], columns=tuple(order))
+    if layout.group == "none":
+        rows = replace(rows, groups=None)
     keys = {"id": rows.ids, "example": rows.examples}
     table = table_of(path, {name: list(cells) for name, cells in keys.items() if cells is not None})
-    layout = find_sheet(table, layout)
+    layout = find_metadata(table, layout)
     if layout.metadata is not None:
-        found = matched(table, read_sheet(layout, len(rows)), layout)
+        found = matched(table, read_metadata(layout, len(rows)), layout)
+        if rows.groups is None:
+            found = with_guessed_groups(found, found.table, layout, len(rows))
         roles = None if rows.roles is None else np.where(rows.having(UNLABELLED), "random", rows.roles)
-        return found.onto(replace(rows, roles=roles))
+        return found.onto(replace(rows, roles=roles), layout)
     for option, stored in (("label", rows.labels), ("id", rows.ids), ("group", rows.groups), ("role", rows.roles)):
-        given = None if layout.further else getattr(layout, option)
+        given = None if layout.further or (option, layout.group) == ("group", "none") else getattr(layout, option)
         if given is not None and (stored is None or (option == "label" and given not in names.LABELS[0])):
             raise InputError(
                 f"{path} keeps the labels, ids, groups and roles that it was saved with, and has no {given!r}. "
                 f"Leave out --{option}, or give a table that has that column with --metadata."
             )
-    return set_aside(rows, meaning_none(rows.labels, layout))
+    return set_aside(rows, rows_labelled(rows.labels, words(layout.no_label)))

@@ -26,7 +26,7 @@ def label_file(layout: Layout) -> Path | None:
     return path if layout.label and (path.suffix.lower() in _LABEL_FILES or os.path.isfile(path)) else None
 
 
-def find_sheet(table: Table, layout: Layout) -> Layout:
+def find_metadata(table: Table, layout: Layout) -> Layout:
     """Take a `label` that is a file as the metadata. A bare array may have its labels in a file beside it."""
     if layout.metadata is not None or layout.labelled is False:
         return layout
@@ -48,7 +48,7 @@ def find_sheet(table: Table, layout: Layout) -> Layout:
     return replace(layout, metadata=own[0]) if len(own) == 1 else layout
 
 
-def read_sheet(layout: Layout, rows: int) -> Table:
+def read_metadata(layout: Layout, rows: int) -> Table:
     """A file of labels alone needs no header, and unless it is a CSV file its labels may hold commas."""
     path = as_path(layout.metadata)
     if file_format(path) != "text" or path.suffix.lower() in (".json", ".jsonl", ".gz"):
@@ -80,13 +80,13 @@ def _same_name(first: str, second: str) -> bool:
     return plain_name(first) == plain_name(second) or (like(first, *names.IDS) and like(second, *names.IDS))
 
 
-def matched(table: Table, sheet: Table, layout: Layout, *, by_name: bool = False) -> Annotations:
-    """What `sheet` says of the rows of `table`: joined by --id, or else by position where nothing speaks against it.
+def matched(table: Table, metadata: Table, layout: Layout, *, by_name: bool = False) -> Annotations:
+    """What `metadata` says of the rows of `table`: joined by --id, or else by position where nothing speaks against it.
 
     `by_name` is for the files of a folder, which have no order.
     """
-    key = None if layout.id is None else sheet.named(layout.id, "--id")
-    ours, theirs = _keys(table, table.columns), _keys(sheet, sheet.columns if key is None else [key])
+    key = None if layout.id is None else metadata.named(layout.id, "--id")
+    ours, theirs = _keys(table, table.columns), _keys(metadata, metadata.columns if key is None else [key])
     distinct = {name for name, cells in ours.items() if len(set(cells)) == len(cells)}
     pairs = [(a, b) for a in ours for b in theirs if _same_name(a, b)]
     if not (key and pairs):
@@ -94,38 +94,44 @@ def matched(table: Table, sheet: Table, layout: Layout, *, by_name: bool = False
     shared = {(a, b): len(set(ours[a]) & set(theirs[b])) for a, b in pairs if a in distinct}
     best = max(shared, key=shared.__getitem__, default=None)
     if (key or by_name) and best and shared[best]:
-        return annotations(_joined(sheet, ours[best[0]], theirs[best[1]], best[1], table.path), layout)
+        return annotations(_joined(metadata, ours[best[0]], theirs[best[1]], best[1], table.path), layout)
     if by_name or (key and table.called([plain_name(key)])):
         raise InputError(
-            f"Cannot join {sheet.path} to {table.path}: they share no ids, or the ids of the second repeat. "
+            f"Cannot join {metadata.path} to {table.path}: they share no ids, or the ids of the second repeat. "
             "Give --id a column that names each row, spelt alike in both."
         )
-    note = f"The labels in {sheet.path.name} were matched to the rows by position."
-    caveats = [Caveat("joined_by_position", note, "rows" if key else "input")]
+    note = f"The labels in {metadata.path.name} were matched to the rows by position."
+    metadata = replace(metadata, caveats=(Caveat("joined_by_position", note, "input"), *metadata.caveats))
+    found = annotations(metadata, layout)
     for a, b in dict.fromkeys(pairs):
         if ours[a] == theirs[b]:
             continue
         if shared.get((a, b)) and (
             (_same_name(a, b) and like(a, *names.IDS)) or shared[a, b] == min(len(ours[a]), len(theirs[b]))
         ):
-            raise InputError(f"{sheet.path} has {a!r} in another order, or other rows. To join by it, give --id {b!r}.")
-        if _same_name(a, b) and not like(b, *names.LABELS[0]):
-            note = f"{b!r} in {sheet.path.name} disagrees with {table.path.name}: the labels may be on the wrong rows."
-            caveats.append(Caveat("columns_disagree", f"{note} To join the two by a column, give --id."))
-    return annotations(replace(sheet, caveats=(*caveats, *sheet.caveats)), layout)
+            cause = f"{metadata.path} has {a!r} in another order, or other rows."
+            raise InputError(f"{cause} To join by it, give --id {b!r}.")
+        relabelled = b == found.used.get("labels") or like(b, *names.LABELS[0], names.MADE_UP)
+        if _same_name(a, b) and not relabelled and len(ours[a]) == len(theirs[b]):
+            raise InputError(
+                f"{b!r} in {metadata.path} disagrees with {table.path}, so labels would land on the wrong rows. Give "
+                "--id a column that names each row in both; or, if the rows are in the same order, rename that column."
+            )
+    return found
 
 
-def _joined(sheet: Table, wanted: list[str], given: list[str], key: str, path: Path) -> Table:
-    """The sheet's rows in the order of the ids `wanted`, with empty ones where it has none."""
-    place = {name: row for row, name in enumerate(given)}
-    if repeated := sorted({name for row, name in enumerate(given) if place[name] != row} & set(wanted)):
-        raise InputError(f"{sheet.path} has more than one row for {listing(map(repr, repeated))} in {key!r}. Keep one.")
-    columns = {name: sheet.cells(name).tolist() for name in sheet.columns}
+def _joined(metadata: Table, wanted: list[str], given: list[str], key: str, path: Path) -> Table:
+    """The metadata's rows in the order of the ids `wanted`, with empty ones where it has none."""
+    at = {name: row for row, name in enumerate(given)}
+    repeated = sorted(map(repr, {name for row, name in enumerate(given) if at[name] != row} & set(wanted)))
+    if repeated:
+        raise InputError(f"{metadata.path} has more than one row for {listing(repeated)} in {key!r}. Keep one.")
+    columns = {name: metadata.cells(name).tolist() for name in metadata.columns}
     for name, cells in columns.items():
         if len(cells) == len(given):
-            columns[name] = [cells[place[each]] if each in place else each if name == key else None for each in wanted]
-    caveats = sheet.caveats
+            columns[name] = [cells[at[each]] if each in at else each if name == key else None for each in wanted]
+    caveats = metadata.caveats
     if spare := sorted(set(given) - set(wanted)):
-        note = f"Left out {count(len(spare), 'row')} of {sheet.path.name} that {path.name} lacks: {listing(spare)}."
+        note = f"Left out {count(len(spare), 'row')} of {metadata.path.name} that {path.name} lacks: {listing(spare)}."
         caveats += (Caveat("ids_unmatched", note),)
-    return table_of(sheet.path, columns, noun=sheet.noun, caveats=caveats, files=sheet.files)
+    return table_of(metadata.path, columns, noun=metadata.noun, caveats=caveats, files=metadata.files)

@@ -53,6 +53,7 @@ ANSWERS = r"(.+_)?(label|class|target|category|one_?hot|pred(iction|icted)?|prob
 EMBEDDING = r"(.+_)?(emb(ed|edding)?|feat(ure)?|vec(tor)?|dim)s?_?\d+"
 TOKENS = r"(.+_)?(mask|tokens?|offsets?|offset_mapping)"
 SPLIT = r"train|training|val|valid|validation|dev|test|testing|unlabell?ed"
+TEST = r"test(ing)?\d*"
 NO_CLASS = r"unlabell?ed|unsup(ervised)?"
 MADE_UP = r"(arr|column)_\d+"
 
@@ -70,6 +71,10 @@ def like(name: str, *patterns: str) -> bool:
 def splits(name: str) -> set[str]:
     """The words such as "train" in a name."""
     return {word for word in plain_name(name).split("_") if like(word.rstrip("0123456789"), SPLIT)}
+
+
+def split_of(name: str) -> str:
+    return "_".join(sorted(splits(name)))
 
 
 def are_splits(names: Sequence[str]) -> bool:
@@ -97,7 +102,8 @@ def among(expected: Iterable[str], names: Iterable[str]) -> dict[str, str]:
     """Each expected name that is there, with the spelling that it has there."""
     spelt = {name: name for name in names}
     spelt = {plain_name(name): name for name in spelt} | spelt
-    return {name: found for name in expected if (found := spelt.get(name, spelt.get(plain_name(name))))}
+    found = {name: spelt.get(name, spelt.get(plain_name(name))) for name in expected}
+    return {name: spelling for name, spelling in found.items() if spelling}
 
 
 def quoted(names: Iterable[str], most: int = 8) -> str:

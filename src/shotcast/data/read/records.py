@@ -14,7 +14,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from shotcast.core.caveats import Caveat
 from shotcast.core.errors import InputError
 from shotcast.core.files import Text, damaged, reading
 from shotcast.core.limits import check_limit
@@ -56,7 +55,8 @@ def read_columnar(path: Path, kind: str) -> Table:
             for chunk in whole[outer].chunks if batches is None else (batch.column(0) for batch in batches):
                 chunk = chunk.flatten()[chunk.type.get_field_index(inner)] if inner else chunk
                 chunk.validate(full=True)
-                if (seen := seen + len(chunk)) > rows:
+                seen += len(chunk)
+                if seen > rows:
                     break
                 if name in classes and pa.types.is_integer(chunk.type):  # -1 stands for no label
                     chunk = classes[name].take(pc.if_else(pc.less(chunk, 0), None, chunk))
@@ -79,7 +79,7 @@ def _is_record(value: Any) -> bool:
 
 def _flat(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     if not isinstance(record, dict):
-        record = {f"column {place}": cell for place, cell in enumerate(record if _is_record(record) else [record], 1)}
+        record = {f"column {index}": cell for index, cell in enumerate(record if _is_record(record) else [record], 1)}
     for name, value in record.items():
         if isinstance(value, list) and value and isinstance(value[0], float):
             with suppress(TypeError, ValueError, OverflowError):  # a quarter of the memory of the list
@@ -103,8 +103,8 @@ def _like_headings(keys: Collection[str]) -> tuple[bool, bool, int]:
     return any(names.plain_name(key) in names.KNOWN for key in keys), not all(map(str.isdigit, keys)), -len(keys)
 
 
-def _records(path: Path, whole: Any, caveats: list[str]) -> list[Any]:
-    """The records of a JSON document: a list, an object of columns, what pandas writes, or lists under keys."""
+def _records(path: Path, whole: Any, splits: list[str]) -> list[Any]:
+    """The records of a list, an object of columns, what pandas writes, or lists under keys, which fill `splits`."""
     if not isinstance(whole, dict) or not whole:
         return whole if isinstance(whole, list) else [whole]
     parts = list(whole.values())
@@ -121,7 +121,7 @@ def _records(path: Path, whole: Any, caveats: list[str]) -> list[Any]:
     if len(lists) > 1:
         if not all(map(names.splits, lists)):
             raise InputError(f"{path} has rows under {names.quoted(lists)}. Save one of them as a file of its own.")
-        caveats.append(Caveat("splits_pooled", f"The rows under {names.quoted(lists)} were pooled."))
+        splits += [names.split_of(key) for key, part in lists.items() for _ in part]
     return list(chain(*lists.values())) or [whole]
 
 
@@ -135,14 +135,14 @@ def _arrow(values: list[Any]) -> list[pa.Array]:
 
 
 def read_json(text: Text) -> Table:
-    path, caveats = text.path, list[str](text.caveats)
+    path, splits = text.path, list[str]()
     filled = ((number, line.strip()) for number, line in enumerate(text, 1) if line.strip())
     first = list(islice(filled, 2))
     records: Iterator[tuple[Any, Any]]
     if len(first) == 2 and not first[0][1].endswith(("[", "{", ",")):
         records = ((number, _parse(path, line, number)) for number, line in chain(first, filled))
     else:
-        records = ((None, record) for record in _records(path, _parse(path, "".join(text), 1), caveats))
+        records = ((None, record) for record in _records(path, _parse(path, "".join(text), 1), splits))
     columns: dict[str, list[Any]] = {}
     lines: list[Any] = []
     for line, record in records:
@@ -154,4 +154,5 @@ def read_json(text: Text) -> Table:
     for name, short in _short_names(list(columns)).items():
         values = columns.pop(name)
         readers[short] = partial(list, _arrow(values + [None] * (len(lines) - len(values))))
-    return Table(path, readers, "field", lines if any(lines) else None, tuple(caveats), len(lines) if readers else 0)
+    rows = len(lines) if readers else 0
+    return Table(path, readers, "field", lines if any(lines) else None, text.caveats, rows, splits=splits)

@@ -59,6 +59,8 @@ class Table:
     """The length of Arrow columns. Arrays each have their own."""
     files: tuple[Path, ...] = ()
     """What was read for it, beside `path`."""
+    splits: Sequence[str] = ()
+    """Each row's split, such as "train", where the table was put together from several."""
     _kinds: dict[str, str] = field(default_factory=dict, init=False)
 
     def called(self, usual: Collection[str]) -> list[str]:
@@ -79,8 +81,10 @@ class Table:
         """The columns that a name, a pattern, or several of them with commas pick."""
         if column in self.columns:
             return [column]
-        if matches := [name for name in self.columns if fnmatchcase(name, column.strip())]:
-            return run if len(run := numbered(matches)) == len(matches) else matches
+        matches = [name for name in self.columns if fnmatchcase(name, column.strip())]
+        if matches:
+            in_order = numbered(matches)
+            return in_order if len(in_order) == len(matches) else matches
         if "," in column and not self.called([plain_name(column)]):
             return list(dict.fromkeys(name for part in column.split(",") for name in self._matching(part)))
         return [self.named(column, "--column")]
@@ -145,7 +149,7 @@ class Table:
             kinds["number"] += kinds.pop("whole", 0)
         return kinds.most_common(1)[0][0] if kinds else "empty"
 
-    def places(self, rows: Sequence[int]) -> str:
+    def locate(self, rows: Sequence[int]) -> str:
         return places(rows, self.lines)
 
 

@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat
 from shotcast.core.errors import InputError, listing
 from shotcast.core.files import Text
 from shotcast.data.read import names
-from shotcast.data.read.columns import meaning_none, set_aside
+from shotcast.data.read.columns import set_aside
 from shotcast.data.read.examples import image_rows, is_image, text_rows
 from shotcast.data.read.folders import Folder, classes_of, left_out, no_classes, walk
 from shotcast.data.read.formats import read_shards, read_table
-from shotcast.data.read.metadata import find_sheet, matched, read_sheet
+from shotcast.data.read.groups import with_guessed_groups
+from shotcast.data.read.labels import read_labels
+from shotcast.data.read.metadata import find_metadata, matched, read_metadata
+from shotcast.data.read.splits import with_test_split
 from shotcast.data.read.table import Table, table_of
 from shotcast.data.rows import Layout, Rows
 
@@ -45,19 +47,21 @@ def read_folder(root: Path, layout: Layout, *, embedding: bool) -> Table | Rows:
         paths, files = texts, [Text(path, layout.encoding) for path in texts]
         rows = text_rows(["".join(file).strip() for file in files])
         rows = rows.noting(*{note for file in files for note in file.caveats})
-    sheets, kind = named(r"metadata\.(csv|jsonl|parquet)"), str(rows.provenance.modality)
+    tables, kind = named(r"metadata\.(csv|jsonl|parquet)"), str(rows.provenance.modality)
     ids = np.array([path.relative_to(root).as_posix() for path in paths], object)
     rows = replace(rows, ids=ids, files=(root, *paths), choices=(f"{kind}s: the files",))
-    rows = rows.noting(*left_out(root, found, [*paths, *sheets], kind))
-    if layout.labelled is False and layout.group is None:
+    rows = rows.noting(*left_out(root, found, [*paths, *tables], kind))
+    if layout.labelled is False and layout.group is None and not layout.further:
         return rows
 
-    tree, layout = classes_of(root, paths, layout.depth), find_sheet(Table(root, {}), layout)
-    sheet = read_sheet(layout, len(paths)) if layout.metadata else _beside_files(root, sheets, layout, tree)
-    if sheet is None:
+    tree, layout = classes_of(root, paths, layout.depth), find_metadata(Table(root, {}), layout)
+    metadata = read_metadata(layout, len(paths)) if layout.metadata else _beside_files(root, tables, layout, tree)
+    if metadata is None:
         return _by_folder(rows, tree, layout)
     keys = {"path": ids.tolist(), "name": [path.name for path in paths], "stem": [path.stem for path in paths]}
-    return replace(matched(table_of(root, keys), sheet, layout, by_name=True).onto(rows), ids=ids)
+    said = matched(table_of(root, keys), metadata, layout, by_name=True)
+    said = with_guessed_groups(said, said.table, layout, len(rows))
+    return replace(said.onto(rows, layout, tree.splits), ids=ids)
 
 
 def _by_folder(rows: Rows, tree: Folder, layout: Layout) -> Rows:
@@ -67,7 +71,7 @@ def _by_folder(rows: Rows, tree: Folder, layout: Layout) -> Rows:
         raise InputError(f"{root} is a folder, whose subfolders are the classes. --{wrong[0]} applies to tables.")
     if layout.group == "folder" and layout.depth is not None:
         rows = replace(rows, groups=np.array(tree.groups, object))
-    elif layout.group is not None and not layout.further:
+    elif layout.group not in (None, "none") and not layout.further:
         raise InputError(
             "To group the files of a tree such as class/patient/image.png, give --depth 1 --group folder. "
             "For other groups, give a table with --metadata."
@@ -76,14 +80,17 @@ def _by_folder(rows: Rows, tree: Folder, layout: Layout) -> Rows:
         raise no_classes(root)
     if layout.labelled is False or not any(tree.labels):
         return rows
-    rows = replace(rows, labels=np.array(tree.labels, object), choices=(*rows.choices, "labels: their folders"))
-    rows = rows.noting(*tree.caveats).unlabelling([row for row, label in enumerate(tree.labels) if not label])
-    return set_aside(rows, meaning_none(rows.labels, layout))
+    loose = [row for row, label in enumerate(tree.labels) if not label]
+    labels, blank, caveats = read_labels(root, np.array(tree.labels, object), loose, layout)
+    rows = replace(rows, labels=labels, choices=(*rows.choices, "labels: their folders"))
+    rows = with_test_split(rows, tree.splits, blank, layout).noting(*tree.caveats, *caveats)
+    return set_aside(rows.unlabelling(loose), sorted(set(blank) - set(loose)))
 
 
-def _beside_files(root: Path, sheets: list[Path], layout: Layout, tree: Folder) -> Table | None:
+def _beside_files(root: Path, paths: list[Path], layout: Layout, tree: Folder) -> Table | None:
     """Hugging Face's tables with a `file_name` column, as one. Folders that are classes win unless they name labels."""
-    tables = [table for path in sheets if (table := read_table(path, layout)).called(["file_name"])]
+    tables = [read_table(path, layout) for path in paths]
+    tables = [table for table in tables if table.called(["file_name"])]
     labels = layout.label or any(table.called(names.ANY_LABEL) for table in tables)
     if not tables or (len(set(tree.labels)) > 1 and not labels):
         return None
@@ -93,7 +100,5 @@ def _beside_files(root: Path, sheets: list[Path], layout: Layout, tree: Folder) 
         for name, cells in columns.items():
             own = table.cells(name).tolist() if name in table.columns else [None] * table.rows
             cells += [(folder / str(cell)).as_posix() for cell in own] if names.like(name, "file_name") else own
-    caveats = [note for table in tables for note in table.caveats]
-    if len(tables) > 1:
-        caveats.append(Caveat("splits_pooled", f"The rows of {listing(sheets)} were pooled. --test keeps some apart."))
-    return table_of(tables[0].path, columns, caveats=tuple(caveats), files=tuple(sheets))
+    caveats = tuple(note for table in tables for note in table.caveats)
+    return table_of(tables[0].path, columns, caveats=caveats, files=tuple(paths))

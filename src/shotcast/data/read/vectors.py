@@ -22,13 +22,13 @@ def read_numbers(table: Table, columns: list[str], skip: set[int]) -> np.ndarray
     features = np.empty(
         (table.rows or len(table.cells(columns[0])), len(columns)), np.float32 if single else np.float64
     )
-    for place, name in enumerate(columns):
+    for index, name in enumerate(columns):
         with suppress(pa.ArrowException):
             if not decimal_comma:
                 chunks = [pa.array(chunk).cast(pa.float64(), safe=False) for chunk in table.chunks(name)]
-                features[:, place] = pa.chunked_array(chunks).to_numpy()
+                features[:, index] = pa.chunked_array(chunks).to_numpy()
                 continue
-        features[:, place] = list(_spelled_numbers(table, name, decimal_comma, skip))
+        features[:, index] = list(_spelled_numbers(table, name, decimal_comma, skip))
     return features
 
 
@@ -50,7 +50,7 @@ def _spelled_numbers(table: Table, name: str, decimal_comma: bool, skip: set[int
         except ValueError:
             if row not in skip:
                 raise InputError(
-                    f"{table.path}, {table.places([row])}: {cell!r} in {name!r} is not a plain number. Write numbers "
+                    f"{table.path}, {table.locate([row])}: {cell!r} in {name!r} is not a plain number. Write numbers "
                     "with one kind of decimal mark and no thousands separators, or leave the column out with --column."
                 ) from None
             yield np.nan
@@ -58,7 +58,7 @@ def _spelled_numbers(table: Table, name: str, decimal_comma: bool, skip: set[int
 
 def _parse_vector(cell: str) -> np.ndarray:
     if "..." in cell:
-        raise ValueError("it was printed with '...' in place of most of its numbers; save vector.tolist() instead")
+        raise ValueError("it was printed with '...' in index of most of its numbers; save vector.tolist() instead")
     if sum(map(cell.count, "[({")) != sum(map(cell.count, "])}")):
         raise ValueError("its bracket is not closed, so it was cut short")
     with suppress(ValueError):  # the usual form, several times faster
@@ -75,7 +75,8 @@ def _blocks(table: Table, name: str, skip: set[int]) -> Iterator[tuple[int, np.n
     start = 0
     for chunk in table.chunks(name):
         even = hasattr(chunk, "value_lengths") and not chunk.null_count and len(chunk.value_lengths().unique()) == 1
-        if even and (flat := chunk.flatten().to_numpy(zero_copy_only=False)).dtype.kind in "fiu" and flat.size:
+        flat = chunk.flatten().to_numpy(zero_copy_only=False) if even else np.empty(0)
+        if flat.size and flat.dtype.kind in "fiu":
             yield start, flat.reshape(len(chunk), -1)
         else:
             for row, cell in enumerate(chunk.to_pylist(), start):
@@ -83,16 +84,18 @@ def _blocks(table: Table, name: str, skip: set[int]) -> Iterator[tuple[int, np.n
                     vector = _parse_vector(cell) if isinstance(cell, str) else np.array(cell or [], np.float64)
                     if vector.squeeze().ndim > 1:
                         raise ValueError("it is a list of vectors; pool them into one")
-                    yield from [(row, vector.reshape(1, -1))] if vector.size else []
+                    if vector.size:
+                        yield row, vector.reshape(1, -1)
                 except (TypeError, ValueError) as error:
                     if row not in skip:
                         cause = f"{name!r} is not a vector of numbers ({error})"
-                        raise InputError(f"{table.path}, {table.places([row])}: {cause}.") from error
+                        raise InputError(f"{table.path}, {table.locate([row])}: {cause}.") from error
         start += len(chunk)
 
 
 def read_vectors(table: Table, name: str, skip: set[int]) -> np.ndarray:
-    if isinstance(first := next(table.chunks(name)), np.ndarray):
+    first = next(table.chunks(name))
+    if isinstance(first, np.ndarray):
         if first.ndim != 2:
             raise InputError(
                 f"{name!r} in {table.path} has shape {first.shape}, not (rows, dimensions). "
@@ -101,7 +104,8 @@ def read_vectors(table: Table, name: str, skip: set[int]) -> np.ndarray:
         return first
     labelled = (block for row, block in _blocks(table, name, skip) if not skip.issuperset(range(row, row + len(block))))
     model = next(labelled, np.empty((1, 1)))
-    check_limit("dimensions", width := model.shape[1])
+    width = model.shape[1]
+    check_limit("dimensions", width)
     check_memory(f"{name!r} in {table.path}", table.rows * width * model.itemsize)
     features = np.full((table.rows, width), np.nan, model.dtype if model.dtype.kind == "f" else float)
     for row, block in _blocks(table, name, skip):
@@ -109,7 +113,7 @@ def read_vectors(table: Table, name: str, skip: set[int]) -> np.ndarray:
             features[row : row + len(block)] = block
         elif not skip.issuperset(range(row, row + len(block))):
             raise InputError(
-                f"{table.path}, {table.places([row])}: {name!r} has {block.shape[1]:,} numbers, where earlier rows "
+                f"{table.path}, {table.locate([row])}: {name!r} has {block.shape[1]:,} numbers, where earlier rows "
                 f"have {width:,}. Give every row a vector of the same length."
             )
     return features
