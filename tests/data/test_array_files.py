@@ -313,3 +313,9 @@ def test_reading_an_npz_loads_no_heavy_library(tmp_path):
         "print([name for name in ('torch', 'pyarrow', 'PIL', 'sklearn') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.npz"], text=True) == "[]\n"
+
+
+def test_features_that_are_a_single_number_get_their_cause(tmp_path):
+    np.savez(tmp_path / "a.npz", features=1.5, labels=Y)
+    with pytest.raises(InputError, match=r"has shape \(\), not \(rows, dimensions\)"):
+        load(tmp_path / "a.npz")

@@ -118,7 +118,9 @@ def _encoding(path: Path) -> str:
 
     with reading(path), _open(path) as file:
         content = file.read()
-    allowed = ["utf_8", "utf_16", "cp1252"] + ["utf_16_le", "utf_16_be"] * (0 in content)
+    allowed = ["utf_8", "utf_16", "cp1252"]
+    if 0 in content:
+        allowed += ["utf_16_le", "utf_16_be"]
     fits = from_bytes(content, cp_isolation=allowed, threshold=math.inf, preemptive_behaviour=False)
     if not fits:
         raise InputError(

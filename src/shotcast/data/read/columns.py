@@ -170,8 +170,9 @@ def annotations(table: Table, layout: Layout, content: Collection[str] = ()) -> 
         caveats += notes
 
     others = [name for name in table.columns if name not in {*content, *used.values(), label}]
-    if "ids" not in used and (usual := [name for name in others if _identifies(table, name, blank)]):
-        used["ids"] = usual[0]
+    for name in others:
+        if "ids" not in used and _identifies(table, name, blank):
+            used["ids"] = name
     cells |= {part: _complete(table, name, part[:-1], blank) for part, name in used.items()}
     used = used if label is None else {"labels": label} | used
     return Annotations(table, used, cells, blank, (*table.caveats, *caveats))

@@ -124,9 +124,8 @@ def _from_table(table: Table, layout: Layout, readers: tuple[_Reader, ...]) -> R
     raise failures[0]
 
 
-def _annotations(table: Table, layout: Layout, content: list[str]) -> Annotations:
+def _annotations(table: Table, layout: Layout, content: list[str], rows: int) -> Annotations:
     layout = find_metadata(table, layout)
-    rows = table.rows or len(table.cells((content or list(table.columns))[0]))
     if layout.metadata is None:
         return with_guessed_groups(annotations(table, layout, content), table, layout, rows, content)
     keys = {name: read for name, read in table.columns.items() if table.kind(name) in ("text", "whole")}
@@ -149,7 +148,9 @@ def _features(table: Table, layout: Layout) -> Rows:
     if layout.column is None and layout.label is None and layout.metadata is None:
         table = by_class(table)
     columns = feature_columns(table, layout)
-    found = _annotations(table, layout, columns if columns and (len(columns) == 1 or not layout.column) else [])
+    content = columns if columns and (len(columns) == 1 or not layout.column) else []
+    length = len(np.atleast_1d(table.cells(columns[0]))) if columns and table.noun == "array" else table.rows
+    found = _annotations(table, layout, content, length)
     rows = read_features(table, columns, found)
     shown = _shown(found.table, found, len(rows)) or _shown(table, found, len(rows))
     return _finished(replace(rows, examples=shown), table, list(rows.columns or ()), found, layout)
@@ -157,7 +158,7 @@ def _features(table: Table, layout: Layout) -> Rows:
 
 def _examples(table: Table, layout: Layout) -> Rows:
     columns = example_columns(table, layout)
-    found = _annotations(table, layout, columns)
+    found = _annotations(table, layout, columns, table.rows)
     rows = column_rows(table, columns, layout, [*found.used.values(), *found.guessed])
     return _finished(rows, table, columns, found, layout)
 

@@ -81,7 +81,7 @@ def _same_name(first: str, second: str) -> bool:
 
 
 def matched(table: Table, metadata: Table, layout: Layout, *, by_name: bool = False) -> Annotations:
-    """What `metadata` says of the rows of `table`: joined by --id, or else by position where nothing speaks against it.
+    """What `metadata` says of the rows of `table`: joined by --id, or by position where nothing speaks against it.
 
     `by_name` is for the files of a folder, which have no order.
     """
@@ -122,14 +122,15 @@ def matched(table: Table, metadata: Table, layout: Layout, *, by_name: bool = Fa
 
 def _joined(metadata: Table, wanted: list[str], given: list[str], key: str, path: Path) -> Table:
     """The metadata's rows in the order of the ids `wanted`, with empty ones where it has none."""
-    at = {name: row for row, name in enumerate(given)}
-    repeated = sorted(map(repr, {name for row, name in enumerate(given) if at[name] != row} & set(wanted)))
+    row_of = {name: row for row, name in enumerate(given)}
+    repeated = sorted(map(repr, {name for row, name in enumerate(given) if row_of[name] != row} & set(wanted)))
     if repeated:
         raise InputError(f"{metadata.path} has more than one row for {listing(repeated)} in {key!r}. Keep one.")
     columns = {name: metadata.cells(name).tolist() for name in metadata.columns}
     for name, cells in columns.items():
         if len(cells) == len(given):
-            columns[name] = [cells[at[each]] if each in at else each if name == key else None for each in wanted]
+            columns[name] = [cells[row_of[each]] if each in row_of else None for each in wanted]
+    columns[key] = [each if cell is None else cell for each, cell in zip(wanted, columns[key], strict=True)]
     caveats = metadata.caveats
     if spare := sorted(set(given) - set(wanted)):
         note = f"Left out {count(len(spare), 'row')} of {metadata.path.name} that {path.name} lacks: {listing(spare)}."

@@ -34,7 +34,8 @@ def read_folder(root: Path, layout: Layout, *, embedding: bool) -> Table | Rows:
     shards = named(r"(?!cache-|metadata\.).*\.(parquet|pq|arrow)")
     if shards and len(images) + len(texts) <= len(shards) + 2:  # a data set's card may have a figure or two
         return read_shards(root, shards, layout)
-    if not images and not texts and (shards := named(r".*\.(csv|tsv|jsonl)(\.gz)?")):
+    shards = named(r".*\.(csv|tsv|jsonl)(\.gz)?")
+    if shards and not images and not texts:
         return read_shards(root, shards, layout)
     if not embedding:
         raise InputError(f"{root} is a folder. To embed what it holds, give --encoder (shotcast.embed in Python).")
