@@ -64,7 +64,7 @@ def _single(table: Table, name: str) -> np.ndarray:
     several = [row for row, cell in enumerate(lists) if cell[1:] or (cell and isinstance(cell[0], list | dict))]
     if several:
         raise InputError(
-            f"{name!r} in {table.path} does not hold one value for each row: see {table.locate(several)}. "
+            f"{name!r} in {table.path} does not hold one value for each row: see {table.places(several)}. "
             "Give a single string or integer a row; from a labelling tool, export CSV."
         )
     return np.array([cell[0] if cell else None for cell in lists], object)
@@ -190,7 +190,7 @@ def _complete(table: Table, name: str, what: str, unlabelled: list[int]) -> np.n
     """Ids, groups or roles. An unlabelled row that lacks its own goes by its number."""
     values, gaps = read_names(table, name, trim=what != "id")
     if missing := sorted(set(gaps) - set(unlabelled)):
-        raise InputError(f"{table.path} has no {what} in {name!r} on {table.locate(missing)}. Give every row one.")
+        raise InputError(f"{table.path} has no {what} in {name!r} on {table.places(missing)}. Give every row one.")
     if what == "role":
         words = [str(word).lower() for word in values.tolist()]
         if UNLABELLED in np.delete(words, unlabelled):

@@ -76,7 +76,7 @@ def read_features(table: Table, columns: list[str] | None, found: Annotations) -
     if bad:
         first = next(compress(rows.columns or (), ~np.isfinite(rows.values[bad[0]])), (rows.columns or "?")[0])
         raise InputError(
-            f"{table.path} has a missing or infinite feature on {table.locate(bad)}, first in {first!r}. "
+            f"{table.path} has a missing or infinite feature on {table.places(bad)}, first in {first!r}. "
             "Remove those rows or embed them again; if the file is cut short, copy it again."
         )
     return rows

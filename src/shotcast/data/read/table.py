@@ -149,7 +149,7 @@ class Table:
             kinds["number"] += kinds.pop("whole", 0)
         return kinds.most_common(1)[0][0] if kinds else "empty"
 
-    def locate(self, rows: Sequence[int]) -> str:
+    def places(self, rows: Sequence[int]) -> str:
         return places(rows, self.lines)
 
 
