@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from shotcast.core.errors import InputError
+from shotcast.core.results import Page, Result
 
 if TYPE_CHECKING:
     from shotcast import theory
@@ -93,3 +94,13 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+def _page_of(result: Result) -> Page:
+    """Each side's catalogue loads with its first page. A run is the paper's, though encoders read its record."""
+    of_paper = type(result).__module__.startswith(("shotcast.research.", "shotcast.encoding.runs."))
+    catalogue = import_module("shotcast.research.report.catalogue" if of_paper else "shotcast.report.catalogue")
+    return catalogue.page_of(result)
+
+
+Result._page_of = _page_of

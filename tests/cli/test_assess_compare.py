@@ -29,7 +29,21 @@ def test_assess_prints_its_result_and_commands_that_work(files, capsys):
 
     assert main([*shlex.split(stored["command"])[1:], "--json", "second.json"]) == 0
     assert load_result("second.json") == stored
-    assert main(shlex.split(out.split("To fit the best head: shotcast")[1])) == 0
+    fit_command = stored["validation"]["fit_command"]
+    assert out.endswith(f"To fit this classifier: {fit_command}\n") and "fit_command" not in stored
+    assert main(shlex.split(fit_command)[1:]) == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "keys"),
+    [("validate better.npz --head ridge", {"command", "fit_command"}), ("compare better.npz copy.npz", {"command"})],
+)
+def test_the_page_and_the_json_hold_the_same_command_lines(files, tmp_path, arguments, keys):
+    (tmp_path / "copy.npz").write_bytes((tmp_path / "better.npz").read_bytes())
+    assert main([*arguments.split(), "--json", "result.json", "--html", "page.html"]) == 0
+    commands = {key: line for key, line in load_result("result.json").items() if key.endswith("command")}
+    assert commands.keys() == keys and commands["command"].startswith(f"shotcast {arguments}")
+    assert all(f"<code>{line}</code>" in (tmp_path / "page.html").read_text("utf-8") for line in commands.values())
 
 
 def test_compare_ranks_what_it_can_read(files, capsys):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from shotcast.report.figures.style import shortened, text_width
-from shotcast.research.report.answers import head_name
+from shotcast.report.wording import head_name
 from shotcast.research.report.figures.curves import learning_curve
 from shotcast.research.report.figures.rows import rung_value
 from shotcast.research.theory.results import make_rung

@@ -2,7 +2,9 @@ import base64
 import html
 import io
 import re
-from dataclasses import replace
+import subprocess
+import sys
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -10,13 +12,12 @@ from PIL import Image
 from synthetic import blobs
 
 import shotcast
-from shotcast.core.results import Interval
+from shotcast.core.results import Interval, Result
 from shotcast.data.embeddings import Provenance
-from shotcast.report.figures.catalogue import Drawing
-from shotcast.report.html import pages as rendering
+from shotcast.report.html.pages import Drawing
 from shotcast.report.wording import at_most, percent, span
 from shotcast.research.experiments.stored import Average
-from shotcast.research.report.values import python_call
+from shotcast.research.report.catalogue import page_of
 
 
 def words(page):
@@ -28,8 +29,7 @@ def words(page):
 @pytest.fixture
 def undrawn(monkeypatch):
     """For tests of the words, which need not wait for Matplotlib."""
-    monkeypatch.setattr(Drawing, "for_page", lambda *_: None)
-    monkeypatch.setattr(rendering, "inline_svg", lambda *_: "")
+    monkeypatch.setattr(Drawing, "svg", lambda _: "")
 
 
 def test_an_assessment_opens_with_the_classifier_and_ends_with_the_bounds_folded(assessment, pages):
@@ -65,9 +65,8 @@ def test_the_printed_call_has_the_assessments_options(assessment, monkeypatch):
     task = replace(assessment.evaluation, head=shotcast.Head("ridge", 0.25), seed=3)
     assessment = replace(assessment, validation=replace(assessment.validation, normalized=True))
     monkeypatch.setattr(shotcast, "assess", lambda _, **options: options)
-    options = eval(
-        python_call(replace(assessment, evaluation=task, target=0.7)), {"shotcast": shotcast, "embeddings": 0}
-    )
+    call = page_of(replace(assessment, evaluation=task, target=0.7)).python_call
+    options = eval(call, {"shotcast": shotcast, "embeddings": 0})
     fixed = {"ways": 5, "shots": 5, "delta": 0.05, "episodes": 500}
     assert options == fixed | {"head": task.head, "normalize": True, "seed": 3, "target": 0.7}
 
@@ -186,6 +185,37 @@ def test_a_sweep_of_fifty_settings_stays_under_two_megabytes(results):
 def test_one_result_gives_one_page(results, pages, tmp_path):
     results["geometry"].to_html(tmp_path / "again.html")
     assert (tmp_path / "again.html").read_bytes() == pages["geometry"].read_bytes()
+
+
+def test_the_classifiers_pages_load_nothing_of_the_papers(tmp_path):
+    script = """
+import sys, numpy as np, shotcast
+assert not {"torch", "matplotlib", "sklearn", "pyarrow"} & set(sys.modules)
+found = shotcast.validate(shotcast.Embeddings(np.random.default_rng(0).random((9, 2)), [0, 1, 2] * 3), head="ncc")
+found.to_html(sys.argv[1])
+assert "shotcast.research.report" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path / "page.html"], check=True)
+    assert "shotcast.validate(embeddings, head='ncc'" in words((tmp_path / "page.html").read_text("utf-8"))
+
+
+def test_options_reach_the_labelling_page(embeddings, tmp_path):
+    found = shotcast.suggest(shotcast.Unlabelled(embeddings.features), count=5)
+    Result.to_html(found, tmp_path / "page.html", sheet="mine.csv")
+    assert '"mine.csv"' in (tmp_path / "page.html").read_text("utf-8")
+    assert found.figures() == {} and Result._repr_html_(found) is None
+
+
+def test_json_holds_the_properties_that_a_result_names(tmp_path):
+    @dataclass
+    class Counted(Result):
+        right: int
+        json_properties = ("share",)
+        share = property(lambda self: self.right / 8)
+        unnamed = property(lambda self: 0)
+
+    Counted(2).to_json(tmp_path / "counted.json")
+    assert shotcast.load_result(tmp_path / "counted.json") == {"share": 0.25, "right": 2}
 
 
 def test_a_folder_is_refused_as_the_path(results, tmp_path):

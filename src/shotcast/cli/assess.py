@@ -1,6 +1,5 @@
 """`shotcast assess`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -66,27 +65,18 @@ def assess(
     chosen = Head(head, alpha)
     if target is not None:
         fraction("--target", target)
-    embeddings = learning.read([path, *sheets], source, [json, html])
+    paths = [path, *sheets]
+    embeddings = learning.read(paths, source, [json, html])
     task: dict[str, Any] = {"ways": ways, "shots": shots, "head": chosen, "target": target, "episodes": episodes}
     task["seed"] = learning.seed
     with progress_bar("Assessing") as progress:
         result = assessment.assess(embeddings, progress=progress, **task, **learning.options())
 
-    def fitting(learning: Learning, head: str, alpha: float | None = None) -> str:
-        return learning.command("fit", [path, *sheets], source, head=head, alpha=alpha, out="model.classifier")
-
-    best_command = None
-    if result.evaluation and result.best:
-        best = result.best.head
+    if result.evaluation:
         task |= {"ways": ways or result.evaluation.ways, "shots": result.evaluation.shots}
-        best_command = fitting(learning, best.name, alpha if best == chosen else None)
-    result = replace(
-        result,
-        command=learning.command("assess", [path, *sheets], source, **task | {"head": head, "alpha": alpha}),
-        fit_command=best_command,
-        validation=replace(result.validation, fit_command=fitting(learning, result.validation.head.name)),
-    )
-    save(result, json, html)
+    command = learning.command("assess", paths, source, **task | {"head": head, "alpha": alpha})
+    fit_command = learning.command("fit", paths, source, out="model.classifier")
+    save(result, json, html, command=command, fit_command=fit_command)
     screen = console()
     screen.print(render_assessment(result, path.name or str(path)))
-    screen.print(text(f"To fit the best head: {result.validation.fit_command}"), soft_wrap=True)
+    screen.print(text(f"To fit this classifier: {fit_command}"), soft_wrap=True)

@@ -1,7 +1,6 @@
 """`shotcast compare`."""
 
 import shlex
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -76,8 +75,6 @@ def compare(
     )
     options = flags(ways=ways or result.ways, shots=result.shots, head=head, alpha=alpha, over=over, seed=seed)
     options += flags(normalize=normalize, episodes=episodes)
-    result = replace(
-        result, command=shlex.join(["shotcast", "compare", *map(argument, paths), *source.arguments(), *options])
-    )
-    save(result, json, html)
+    command = shlex.join(["shotcast", "compare", *map(argument, paths), *source.arguments(), *options])
+    save(result, json, html, command=command)
     console().print(render_comparison(result))

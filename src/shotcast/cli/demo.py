@@ -1,6 +1,5 @@
 """`shotcast demo`."""
 
-from dataclasses import replace
 from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Literal
@@ -42,8 +41,8 @@ def demo(
     """
     check_outputs(json, html)
     with progress_bar("Assessing") as progress:
-        result = replace(assess(_example(data), progress=progress), command=f"shotcast demo {data}")
-    save(result, json, html)
+        result = assess(_example(data), progress=progress)
+    save(result, json, html, command=f"shotcast demo {data}")
     screen = console()
     screen.print(text(_STORIES[data]), "", render_assessment(result, data), sep="\n")
     screen.print(text(f"The report is in {html.resolve()}"), soft_wrap=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from shotcast.core.atomic import check_writable
 from shotcast.core.errors import InputError
+from shotcast.core.result_files import plain, write_result
 from shotcast.core.results import Result
 from shotcast.encoding.runs import record as runs
 from shotcast.research.experiments import stored as sweeps
@@ -26,11 +27,19 @@ def check_outputs(*paths: Path | None, inputs: Iterable[str | Path | None] = ())
         taken.add(real)
 
 
-def save(result: Result, json: Path | None, html: Path | None) -> None:
+def save(
+    result: Result, json: Path | None, html: Path | None, *, command: str | None = None, fit_command: str | None = None
+) -> None:
+    """Write the result, with the `command` that repeats it and the `fit_command` that fits its classifier."""
     if json is not None:
-        result.to_json(json)
+        contents = plain(result)
+        if command:
+            contents["command"] = command
+        if fit_command:  # it goes with the validation, which an assessment holds
+            contents.get("validation", contents)["fit_command"] = fit_command
+        write_result(type(result).__name__, contents, json)
     if html is not None:
-        result.to_html(html)
+        result.to_html(html, command=command, fit_command=fit_command)
 
 
 def argument(path: Path) -> str:
@@ -39,10 +48,16 @@ def argument(path: Path) -> str:
 
 
 def flags(**options: object) -> list[str]:
-    """Options as the words of a command line, for a result to record."""
+    """Options as the words of a command line."""
     words = []
     for name, value in options.items():
         flag = f"--{name.replace('_', '-')}"
-        if value is not None and value is not False:
-            words += [flag] if value is True else [f"{flag}={value}"] if str(value)[:1] == "-" else [flag, str(value)]
+        if value is None or value is False:
+            continue
+        if value is True:
+            words.append(flag)
+        elif str(value).startswith("-"):
+            words.append(f"{flag}={value}")
+        else:
+            words += [flag, str(value)]
     return words

@@ -1,6 +1,5 @@
 """`shotcast validate`."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from shotcast.cli.inputs import Source
@@ -49,13 +48,13 @@ def validate(
     chosen = Head(head, alpha)
     if target is not None:
         fraction("--target", target)
-    emb = learning.read([path, *sheets], source, [json, html])
-    result = replace(
-        validating.validate(emb, head=chosen, target=target, **learning.options()),
-        command=learning.command("validate", [path, *sheets], source, head=head, alpha=alpha, target=target),
-        fit_command=learning.command("fit", [path, *sheets], source, head=head, alpha=alpha, out="model.classifier"),
-    )
-    save(result, json, html)
+    paths = [path, *sheets]
+    emb = learning.read(paths, source, [json, html])
+    result = validating.validate(emb, head=chosen, target=target, **learning.options())
+    named = None if head == "auto" else head  # both commands default to it
+    command = learning.command("validate", paths, source, head=named, alpha=alpha, target=target)
+    fit_command = learning.command("fit", paths, source, head=named, alpha=alpha, out="model.classifier")
+    save(result, json, html, command=command, fit_command=fit_command)
     screen = console()
     screen.print(render_validation(result, every_class=True))
-    screen.print(text(f"To fit this classifier: {result.fit_command}"), soft_wrap=True)
+    screen.print(text(f"To fit this classifier: {fit_command}"), soft_wrap=True)

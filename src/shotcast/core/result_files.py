@@ -21,7 +21,8 @@ RESULT = Format("shotcast-result")
 def plain(value: Any) -> Any:
     """A result as JSON values. JSON has no infinity, so that becomes the string "inf", which `float` reads."""
     if is_dataclass(value):
-        return {item.name: plain(getattr(value, item.name)) for item in fields(value) if not item.name.startswith("_")}
+        names = [*getattr(value, "json_properties", ()), *(item.name for item in fields(value))]
+        return {name: plain(getattr(value, name)) for name in names if not name.startswith("_")}
     if isinstance(value, np.ndarray | np.generic):
         return plain(value.tolist())
     if isinstance(value, Mapping):
@@ -35,10 +36,9 @@ def plain(value: Any) -> Any:
     return value
 
 
-def write_result(result: Any, path: str | PathLike[str]) -> None:
-    header = {"format": RESULT.name, "version": RESULT.version, "shotcast": version("shotcast")}
-    header["type"] = type(result).__name__
-    write_text(path, json.dumps(header | {"result": plain(result)}, indent=1, ensure_ascii=False) + "\n")
+def write_result(type_name: str, contents: dict[str, Any], path: str | PathLike[str]) -> None:
+    header = {"format": RESULT.name, "version": RESULT.version, "shotcast": version("shotcast"), "type": type_name}
+    write_text(path, json.dumps(header | {"result": contents}, indent=1, ensure_ascii=False) + "\n")
 
 
 def load_result(path: str | PathLike[str]) -> dict[str, Any]:

@@ -72,9 +72,6 @@ class Validation(Result):
     rows: dict[str, int]
     """How many there are of each role, and "unlabelled"."""
     provenance: Provenance
-    command: str | None = None
-    fit_command: str | None = None
-    """The command line that fits this very classifier, if the result came from one."""
     caveats: tuple[str, ...]
     _embeddings: Embeddings = field(compare=False)
 

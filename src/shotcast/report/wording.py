@@ -4,6 +4,7 @@ import math
 import re
 
 from shotcast.core.results import Interval
+from shotcast.learning.heads import Head
 
 # Control characters and direction overrides, which a terminal or a browser would act on.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -12,6 +13,10 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 def printable(value: object) -> str:
     """Text with its control characters spelled out."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(value))
+
+
+def head_name(head: Head) -> str:
+    return str(head).replace(head.name, head.rule.title, 1)
 
 
 def _digits(interval: Interval | None) -> int:

@@ -60,10 +60,6 @@ class Assessment(Result):
     dimensions: int
     classes: int
     provenance: Provenance
-    command: str | None = None
-    """The command line that repeats it, if it came from one."""
-    fit_command: str | None = None
-    """The command line that fits `best_head` on the same input. For the validated one, see `validation`."""
     caveats: tuple[str, ...]
 
     @property

@@ -65,8 +65,6 @@ class Comparison(Result):
     normalized: bool = field(repr=False)
     rows: int = field(repr=False)
     classes: int = field(repr=False)
-    command: str | None = field(repr=False, default=None)
-    """The command line that repeats it, if it came from one."""
     caveats: tuple[str, ...]
 
     def gap(self, first: str, second: str) -> Gap:

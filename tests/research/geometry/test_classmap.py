@@ -3,8 +3,13 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 from synthetic import blobs
 
-from shotcast import Embeddings, measure
+from shotcast import Embeddings
 from shotcast.research.geometry.classmap import clustered, most_crowded, positions
+from shotcast.research.geometry.moments import class_moments
+
+
+def crowded(emb, most):
+    return most_crowded(class_moments(emb.features, emb.codes, len(emb.classes)), emb.classes, most)
 
 
 def slow_cdnv(emb):
@@ -26,7 +31,7 @@ def families(number=4, size=5):
 @pytest.mark.parametrize(("classes", "most"), [(2, 5), (12, 12), (1100, 30)])  # 1,100 takes two blocks of the table
 def test_the_most_crowded_classes_match_a_full_table(classes, most):
     emb = blobs(classes, rows=4)
-    table, crowd = slow_cdnv(emb), most_crowded(measure(emb), most)
+    table, crowd = slow_cdnv(emb), crowded(emb, most)
     codes = [emb.classes.index(name) for name in crowd.classes]
     worst = np.nanmax(table, axis=1)
     assert crowd.total == classes
@@ -38,19 +43,19 @@ def test_the_most_crowded_classes_match_a_full_table(classes, most):
 
 def test_the_cluster_order_keeps_families_together_and_numbers_with_their_names():
     emb = families()
-    ordered = clustered(most_crowded(measure(emb), 20), 20)
+    ordered = clustered(crowded(emb), 20, 20)
     assert np.count_nonzero(np.diff(np.array(ordered.classes) % 4)) == 3
     np.testing.assert_allclose(ordered.cdnv, slow_cdnv(emb)[np.ix_(ordered.classes, ordered.classes)])
 
 
 def test_clustering_a_selection_keeps_the_most_crowded():
-    crowd = most_crowded(measure(families()), 20)
+    crowd = crowded(families(), 20)
     assert set(clustered(crowd, 7).classes) == set(crowd.classes[:7])
 
 
 @pytest.mark.parametrize("size", [2, 6])
 def test_a_neighbour_on_the_map_is_of_the_same_family(size):
-    crowd = most_crowded(measure(families(3, size)), 100)
+    crowd = crowded(families(3, size), 100)
     places = positions(crowd)
     apart = squareform(pdist(places)) + np.diag(np.full(len(places), np.inf))
     family = np.array(crowd.classes) % 3
@@ -59,7 +64,7 @@ def test_a_neighbour_on_the_map_is_of_the_same_family(size):
 
 
 def test_three_classes_keep_their_distances_exactly():
-    crowd = most_crowded(measure(blobs(3, uneven=False, noise=0.5)), 3)
+    crowd = crowded(blobs(3, uneven=False, noise=0.5), 3)
     assert pdist(positions(crowd)) == pytest.approx(squareform(crowd.cdnv, checks=False) ** -0.5)
 
 
@@ -67,7 +72,7 @@ def test_three_classes_keep_their_distances_exactly():
 @pytest.mark.parametrize("spread", [0, 1], ids=["one mean", "no spread"])
 def test_degenerate_classes_still_get_places_and_an_order(classes, spread):
     codes = np.repeat(np.arange(classes), 3)
-    crowd = most_crowded(measure(Embeddings(spread * codes[:, None] ** 2 * np.ones(4), codes)), 20)
+    crowd = crowded(Embeddings(spread * codes[:, None] ** 2 * np.ones(4), codes), 20)
     assert np.isfinite(positions(crowd)).all()
     assert sorted(clustered(crowd, 20).classes) == list(range(classes))
     assert all(rival != name for name, rival in zip(crowd.classes, crowd.rivals, strict=True))

@@ -1,41 +1,74 @@
-"""Filling the template of a result's kind."""
+"""A result's page: a template, filled with the result and its figures."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
+from os import PathLike
 from pathlib import PurePath
+from typing import Any, NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
+from matplotlib.figure import Figure
 
+from shotcast.core.atomic import check_writable, write_text
 from shotcast.core.caveats import about
 from shotcast.core.errors import count, listing
 from shotcast.core.results import Result
-from shotcast.learning.heads import Head
-from shotcast.report import verdicts, wording
-from shotcast.report.figures.catalogue import drawings
+from shotcast.report import values, verdicts, wording
 from shotcast.report.figures.style import report_style
 from shotcast.report.html.examples import example
 from shotcast.report.html.svg import inline_svg
-from shotcast.report.wording import at_most, duration, magnitude
-from shotcast.research.assessment import Assessment
-from shotcast.research.report import answers, values
-from shotcast.research.report.answers import classes_advice
-from shotcast.research.report.figures.panels import MOST_BANDS
-from shotcast.research.report.figures.rows import KINDS, rung_value
 
 
-def render(result: Result, frame: str) -> str:
-    """A result's template is named after its class. One that has none gets the list of its fields."""
-    found = drawings(result) | (drawings(result.validation) if isinstance(result, Assessment) else {})
-    with report_style():
-        pictures = {
-            name: inline_svg(drawing.for_page(False), "wide") + inline_svg(drawing.for_page(True), "narrow")
-            for name, drawing in found.items()
-        }
-    kind = type(result).__name__
-    page = environment().select_template([f"pages/{kind.lower()}.html", "pages/fields.html"])
-    subjects = {name: drawing.subject for name, drawing in found.items()}
-    return page.render(result=result, kind=kind, frame=frame, pictures=pictures, subjects=subjects)
+class Drawing(NamedTuple):
+    draw: Callable[..., Figure]
+    """Takes the subject and gives the figure on its own. For a page it also takes `narrow`."""
+    subject: Any
+
+    def svg(self) -> Markup:
+        """At both widths, of which the page's style shows one."""
+        wide, narrow = self.draw(self.subject, narrow=False), self.draw(self.subject, narrow=True)
+        return inline_svg(wide, "wide") + inline_svg(narrow, "narrow")
+
+
+@dataclass(frozen=True)
+class Page:
+    result: Result
+    template: Template
+    drawings: Mapping[str, Drawing] = field(default_factory=dict)
+    page_drawings: Mapping[str, Drawing] = field(default_factory=dict)
+    """Drawn on the page only: beside `drawings`, or in the place of the one with the same name."""
+    python_call: str | None = None
+    """What repeats the result, unless it came from a command line."""
+
+    def figures(self) -> dict[str, Figure]:
+        with report_style():
+            return {name: drawing.draw(drawing.subject) for name, drawing in self.drawings.items()}
+
+    def write(self, path: str | PathLike[str], *, command: str | None = None, fit_command: str | None = None) -> None:
+        """`command` repeats the result, and `fit_command` fits its classifier."""
+        check_writable(path)
+        write_text(path, self._render("document.html", command, fit_command))
+
+    def fragment(self) -> str:
+        """The page's body for a notebook. Its styles reach nothing outside it."""
+        return self._render("fragment.html", None, None)
+
+    def _render(self, frame: str, command: str | None, fit_command: str | None) -> str:
+        drawings = {**self.drawings, **self.page_drawings}
+        with report_style():
+            pictures = {name: drawing.svg() for name, drawing in drawings.items()}
+        return self.template.render(
+            result=self.result,
+            kind=type(self.result).__name__,
+            frame=frame,
+            pictures=pictures,
+            subjects={name: drawing.subject for name, drawing in drawings.items()},
+            command=command or self.python_call,
+            fit_command=fit_command,
+        )
 
 
 def _as_text(value: object) -> object:
@@ -53,16 +86,12 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = (count, listing, wording.percent, wording.span, at_most, classes_advice, magnitude, duration)
-    made.globals |= {helper.__name__: helper for helper in (*helpers, rung_value, example)}
-    made.globals |= {"answers": answers, "verdicts": verdicts, "about": about}
-    made.globals |= {"values": values, "KINDS": KINDS, "version": version("shotcast")}
-    made.globals |= {"Head": Head, "MOST_BANDS": MOST_BANDS}
+    helpers = (about, count, listing, example, wording.percent, wording.span, wording.at_most, values.public_fields)
+    made.globals |= {helper.__name__: helper for helper in helpers}
+    made.globals |= {"verdicts": verdicts, "version": version("shotcast")}
     made.filters |= {
         "shown": values.shown,
-        "metric_name": values.metric_name,
         "grouped": "{:,}".format,
-        "rough": lambda value: values.shown(float(f"{value:.3g}")),
         "last_part": lambda path: PurePath(path).name or path,
     }
     return made

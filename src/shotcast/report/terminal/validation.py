@@ -13,8 +13,7 @@ from shotcast.measuring.promises import Acceptance, Guarantee
 from shotcast.measuring.validating import Validation
 from shotcast.report import verdicts
 from shotcast.report.terminal.style import bullets, section, table, text
-from shotcast.report.wording import percent, span
-from shotcast.research.report.answers import head_name
+from shotcast.report.wording import head_name, percent, span
 
 _FEW, _MANY = 8, 200
 

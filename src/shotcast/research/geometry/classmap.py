@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
 from shotcast.core.results import Label
+from shotcast.research.geometry.moments import Moments
 from shotcast.research.geometry.separation import MeanDistances, ratio
-
-if TYPE_CHECKING:
-    from shotcast.research.geometry.measurement import Geometry
 
 MOST_MAPPED = 200
 MOST_PAIRED = 40
@@ -47,14 +44,13 @@ class ClassMap:
     """Fewer classes, in an order that keeps rivals together."""
 
 
-def map_classes(geometry: Geometry) -> ClassMap:
-    crowd = most_crowded(geometry, MOST_MAPPED)
+def map_classes(moments: Moments, names: tuple[Label, ...]) -> ClassMap:
+    crowd = most_crowded(moments, names, MOST_MAPPED)
     return ClassMap(crowd, positions(crowd), clustered(crowd, MOST_PAIRED))
 
 
-def most_crowded(geometry: Geometry, most: int) -> Crowd:
+def most_crowded(moments: Moments, names: tuple[Label, ...], most: int) -> Crowd:
     """The classes with the largest CDNV to a rival, largest first. No table of every pair is held."""
-    moments, names = geometry._moments, geometry._embeddings.classes
     rivals, worst = np.zeros(len(names), np.intp), np.zeros(len(names))
     for some, squared in MeanDistances(moments):
         # Classes with no spread all have a CDNV of zero, so distance has to choose among them.

@@ -74,7 +74,7 @@ class Geometry(Result):
     @cached_property
     def _class_map(self) -> ClassMap:
         """For figures. It is worked out once, when first wanted, since it can take a second."""
-        return map_classes(self)
+        return map_classes(self._moments, self._embeddings.classes)
 
     def pairs(self) -> PairTables:
         """Tables of every pair. They take another pass over the rows, and 33 bytes a pair."""

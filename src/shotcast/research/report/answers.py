@@ -1,30 +1,20 @@
 """The answers in plain sentences, the same on a terminal and on a page."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from shotcast.core.errors import count, listing
-from shotcast.learning.heads import Head
-from shotcast.report.wording import percent, span
+from shotcast.report.wording import head_name, percent, span
+from shotcast.research.assessment import Assessment
 from shotcast.research.comparison import Comparison, Gap
+from shotcast.research.episodes.evaluation import Evaluation
 from shotcast.research.forecasts.budgets import LabelsNeeded
-
-if TYPE_CHECKING:
-    from shotcast.research.assessment import Assessment
-    from shotcast.research.episodes.evaluation import Evaluation
-    from shotcast.research.theory.results import Certificate
+from shotcast.research.theory.results import Certificate
 
 INTERVAL_NAMES = {
     "these_classes": "fresh examples of these classes",
     "new_classes": "new classes from the same pool",
     "episodes_only": "these very rows only, as papers quote it",
 }
-
-
-def head_name(head: Head) -> str:
-    return str(head).replace(head.name, head.rule.title, 1)
 
 
 def task(ways: int, classes: int) -> str:

@@ -1,55 +1,53 @@
-"""Which figures each kind of result has."""
+"""Which page and figures each result of the paper's side has."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cache, partial
 
-from matplotlib.figure import Figure
+from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from shotcast.core.results import Result
 from shotcast.encoding.runs.record import Run
-from shotcast.measuring.validating import Validation
-from shotcast.report.figures.classifier import growth_curve, sureness
-from shotcast.report.figures.style import report_style
+from shotcast.learning.heads import Head
+from shotcast.report import catalogue, wording
+from shotcast.report.html.pages import Drawing, Page, environment
+from shotcast.report.values import python_call
 from shotcast.research.assessment import Assessment
 from shotcast.research.comparison import Comparison
 from shotcast.research.experiments.stored import Reproduction, Sweep
 from shotcast.research.geometry.measurement import Geometry
+from shotcast.research.report import answers, values
 from shotcast.research.report.figures.classes import class_map, pair_table
 from shotcast.research.report.figures.curves import learning_curve, ways_curve
-from shotcast.research.report.figures.panels import refitted
+from shotcast.research.report.figures.panels import MOST_BANDS, refitted
 from shotcast.research.report.figures.paper import paper_figure
-from shotcast.research.report.figures.rows import gaps_figure, ladder_figure, ranking_figure
+from shotcast.research.report.figures.rows import KINDS, gaps_figure, ladder_figure, ranking_figure, rung_value
 from shotcast.research.report.figures.training import run_figure, sweep_figure
 from shotcast.research.theory.results import Ladder
 
 
-class Drawing(NamedTuple):
-    draw: Callable[..., Figure]
-    """Takes the subject, and gives the figure on its own."""
-    subject: Any
-    has_narrow_form: bool = True
-
-    def for_page(self, narrow: bool) -> Figure:
-        draw = self.draw if self.has_narrow_form else partial(refitted, self.draw)
-        return draw(self.subject, narrow)
-
-
-def figures(result: Result) -> dict[str, Figure]:
-    with report_style():
-        return {name: drawing.draw(drawing.subject) for name, drawing in drawings(result).items()}
-
-
-def drawings(result: Result) -> dict[str, Drawing]:
+def page_of(result: Result) -> Page:
+    """A result's template is named after its class. One that has none gets the list of its fields."""
+    template = _environment().select_template([f"{type(result).__name__.lower()}.html", "fields.html"])
+    drawings = _drawings(result)
     match result:
-        case Validation():
-            growing = {"growth": Drawing(growth_curve, result)} if result.growth else {}
-            return growing | ({"sureness": Drawing(sureness, result)} if result.reliability else {})
+        case Assessment():
+            task = {
+                name: getattr(result.evaluation, name, None) for name in ("ways", "shots", "head", "episodes", "seed")
+            }
+            call = python_call("assess", result.validation, **task, target=result.target)
+            return Page(result, template, drawings, catalogue.drawings_of(result.validation), call)
+        case Run() | Sweep() | Reproduction():  # their figures are laid out for paper
+            for_page = {name: Drawing(partial(refitted, each.draw), each.subject) for name, each in drawings.items()}
+            return Page(result, template, drawings, for_page)
+    return Page(result, template, drawings)
+
+
+def _drawings(result: Result) -> dict[str, Drawing]:
+    match result:
         case Assessment() if result.geometry and result.ladder:
             found = {"learning_curve": Drawing(learning_curve, result)}
             if len(result.by_ways) > 1:
                 found["ways"] = Drawing(ways_curve, result)
-            return found | drawings(result.geometry) | drawings(result.ladder)
+            return found | _drawings(result.geometry) | _drawings(result.ladder)
         case Geometry():
             return {
                 "class_map": Drawing(class_map, result._class_map),
@@ -61,9 +59,22 @@ def drawings(result: Result) -> dict[str, Drawing]:
             gaps = {"gaps": Drawing(gaps_figure, result)} if result.gaps else {}
             return {"ranking": Drawing(ranking_figure, result)} | gaps
         case Run() if result.history:
-            return {"training": Drawing(run_figure, result, has_narrow_form=False)}
+            return {"training": Drawing(run_figure, result)}
         case Sweep() if result.averages:
-            return {"training": Drawing(sweep_figure, result, has_narrow_form=False)}
+            return {"training": Drawing(sweep_figure, result)}
         case Reproduction() if result.experiment != "table1" and result.sweep.averages:
-            return {result.experiment: Drawing(paper_figure, result, has_narrow_form=False)}
+            return {result.experiment: Drawing(paper_figure, result)}
     return {}
+
+
+@cache
+def _environment() -> Environment:
+    """The shared templates and their helpers, with the paper's added."""
+    shared = environment()
+    assert shared.loader is not None
+    made = shared.overlay(loader=ChoiceLoader([PackageLoader(__package__), shared.loader]))
+    helpers = (answers.classes_advice, wording.magnitude, wording.duration, rung_value, Head)
+    made.globals = shared.globals | {helper.__name__: helper for helper in helpers}
+    made.globals |= {"answers": answers, "values": values, "KINDS": KINDS, "MOST_BANDS": MOST_BANDS}
+    made.filters = shared.filters | {"metric_name": values.metric_name, "rough": values.rough}
+    return made

@@ -1,45 +1,20 @@
-"""Values as the templates show them, where that takes more than a format string."""
+"""Values as the paper's templates show them, where that takes more than a format string."""
 
-import math
-from collections.abc import Mapping, Sequence, Sized
-from dataclasses import fields, is_dataclass
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
-from shotcast.core.errors import listing
-from shotcast.core.results import Interval
-from shotcast.learning.heads import Head
-from shotcast.measuring.validating import Validation
+from shotcast.report.values import shown
 from shotcast.report.wording import percent
-from shotcast.research.assessment import Assessment
 from shotcast.research.experiments.stored import Average, Sweep
-from shotcast.research.report.answers import head_name
 
 Item = TypeVar("Item")
 
 
-def shown(value: Any, exact: bool = False) -> str:
-    """Any field of a result, on one line. An `exact` one is neither rounded nor cut short, as a setting must not be."""
-    most = len(value) if exact and isinstance(value, Sized) else 20
-    match value:
-        case None:
-            return "none"
-        case bool():
-            return "yes" if value else "no"
-        case float():
-            return "infinite" if value == math.inf else f"{value:.{15 if exact else 4}g}"
-        case Interval():
-            return f"{shown(value.low)} to {shown(value.high)}"
-        case Head():
-            return head_name(value)
-        case np.ndarray():
-            return f"a table of {' by '.join(map(str, value.shape))}"
-        case Mapping():
-            return listing((f"{name}: {shown(item, exact)}" for name, item in value.items()), most) or "none"
-        case list() | tuple():
-            return listing((shown(item, exact) for item in value), most) or "none"
-    return str(value)
+def rough(value: float) -> str:
+    """To three digits."""
+    return shown(float(f"{value:.3g}"))
 
 
 def rate(share: float) -> str:
@@ -47,29 +22,9 @@ def rate(share: float) -> str:
     return f"{share:.0%}" if share >= 0.005 else "under 1%"
 
 
-def public_fields(result: Any) -> dict[str, Any]:
-    names = [item.name for item in fields(result)] if is_dataclass(result) else []
-    return {name: getattr(result, name) for name in names if name[0] != "_" and name != "caveats"}
-
-
 def evenly(items: Sequence[Item], most: int) -> list[Item]:
     """At most `most` items, with the first and the last among them."""
     return [items[place] for place in np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]
-
-
-def python_call(result: Assessment | Validation) -> str:
-    found = result if isinstance(result, Validation) else result.validation
-    options: dict[str, Any] = {"head": found.head, "target": found.needed and found.needed.target}
-    if isinstance(result, Assessment):
-        names = ("ways", "shots", "head", "episodes", "seed")
-        options = {name: getattr(result.evaluation, name, None) for name in names} | {"target": result.target}
-    if (head := options["head"]) and head == Head(head.name):
-        options["head"] = head.name
-    options |= {"delta": found.delta, "normalize": found.normalized or None, "prevalence": found.prevalence}
-    options |= {"min_precision": found.acceptance and found.acceptance.precision}
-    words = [f"{name}={value!r}" for name, value in options.items() if value is not None]
-    call = ", ".join(["embeddings", *words, *["center=center"] * found.centered]).replace("=Head(", "=shotcast.Head(")
-    return f"shotcast.{'validate' if result is found else 'assess'}({call})"
 
 
 def setting_name(setting: Mapping[str, Any]) -> str:
@@ -84,7 +39,7 @@ def metric_name(metric: str) -> str:
 
 
 def metric_value(value: float, metric: str) -> str:
-    return percent(value) if "accuracy" in metric else shown(float(f"{value:.3g}"))
+    return percent(value) if "accuracy" in metric else rough(value)
 
 
 def scored_metrics(sweep: Sweep) -> list[str]:

@@ -11,10 +11,9 @@ from matplotlib.lines import Line2D
 from shotcast.learning.heads import RULES, Head
 from shotcast.report.figures.axes import DASHED, accuracy_axis, count_axis, spaced
 from shotcast.report.figures.style import BLUE, GREEN, INK, MUTED, ORANGE, PURPLE, new_figure
-from shotcast.report.wording import percent
+from shotcast.report.wording import head_name, percent
 from shotcast.research.assessment import Assessment
 from shotcast.research.forecasts.curves import Forecast
-from shotcast.research.report.answers import head_name
 
 _LOOKS = ((BLUE, "o"), (GREEN, "^"), (PURPLE, "D"), (ORANGE, "s"), (INK, "v"))
 _CHANCE: dict[str, Any] = {"color": MUTED, "linestyle": (0, (1, 2)), "linewidth": 1.2}

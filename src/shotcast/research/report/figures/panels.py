@@ -16,7 +16,7 @@ _LETTERS = 42
 """What a line of a narrow legend holds."""
 
 
-def refitted(draw: Callable[[Any], Figure], result: Any, narrow: bool = False) -> Figure:
+def refitted(draw: Callable[[Any], Figure], result: Any, narrow: bool) -> Figure:
     """The same panels, in one column if `narrow`. The page's own text stands in for the titles."""
     figure = draw(result)
     for title in figure.texts:

@@ -8,7 +8,7 @@ from rich.text import Text
 from shotcast.core.errors import count
 from shotcast.report.terminal.style import section, table, text
 from shotcast.report.terminal.validation import notes, render_validation
-from shotcast.report.wording import at_most, percent, span
+from shotcast.report.wording import at_most, head_name, percent, span
 from shotcast.research.assessment import Assessment
 from shotcast.research.episodes.evaluation import Evaluation
 from shotcast.research.forecasts.curves import Forecast
@@ -37,13 +37,12 @@ def render_assessment(result: Assessment, name: str) -> Group:
 def _accuracy(result: Assessment, shown: Evaluation) -> Group:
     covered = [(f"95% interval for {name}", span(getattr(shown, key))) for key, name in answers.INTERVAL_NAMES.items()]
     first, *more = answers.accuracy_answer(result)
-    hint = " Add --ways all to plan for that." if more and result.command else ""
     return section(
         f"Measured on {shown.episodes:,} episodes",
         first,
         table([covered[0], covered[1], [text(cell, "dim") for cell in covered[2]]], right=[1]),
         answers.spread_answer(shown),
-        *(sentence + hint for sentence in more),
+        *(f"{sentence} Add --ways all to plan for that." for sentence in more),
         *notes(result.caveats, "episodes"),
     )
 
@@ -53,7 +52,7 @@ def _labels(result: Assessment) -> Group:
     rows = [
         [f"{shots:,}", *(_cell(column.get(shots)) for column in columns)] for shots in sorted(set().union(*columns))
     ]
-    header = ["labels a class", *(answers.head_name(curve.head) for curve in result.curves)]
+    header = ["labels a class", *(head_name(curve.head) for curve in result.curves)]
     forecast = any(not point.measured for column in columns for point in column.values())
     return section(
         f"With more labels, on {answers.task(result.curves[0].points[0].ways, result.classes)}",

@@ -4,7 +4,7 @@ from rich.console import Group
 
 from shotcast.core.errors import count
 from shotcast.report.terminal.style import bullets, section, table, text
-from shotcast.report.wording import percent, span
+from shotcast.report.wording import head_name, percent, span
 from shotcast.research.comparison import Comparison
 from shotcast.research.report import answers
 
@@ -23,7 +23,7 @@ def render_comparison(result: Comparison) -> Group:
     return Group(
         section(
             f"Measured with {count(result.shots, 'label')} a class, {answers.task(result.ways, result.classes)}, "
-            f"{answers.head_name(result.head)} head",
+            f"{head_name(result.head)} head",
             answers.comparison_answer(result),
             "",
             table(rows, header, right=range(1, 6)),

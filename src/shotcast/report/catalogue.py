@@ -1,0 +1,51 @@
+"""Which page and figures each result of the classifier's side has."""
+
+from os import PathLike
+
+from matplotlib.figure import Figure
+
+from shotcast.choosing.suggesting import Suggestions
+from shotcast.core.results import Result
+from shotcast.measuring.validating import Validation
+from shotcast.report.figures.classifier import growth_curve, sureness
+from shotcast.report.html.labelling import write_page
+from shotcast.report.html.pages import Drawing, Page, environment
+from shotcast.report.values import python_call
+
+
+class LabellingPage:
+    """It runs a script, so it is only ever a file of its own."""
+
+    def __init__(self, suggestions: Suggestions) -> None:
+        self.suggestions = suggestions
+
+    def write(self, path: str | PathLike[str], *, sheet: str | None = None) -> None:
+        """The page saves its labels under the name `sheet`."""
+        write_page(self.suggestions, path, sheet)
+
+    def figures(self) -> dict[str, Figure]:
+        return {}
+
+    def fragment(self) -> None:
+        return None
+
+
+def page_of(result: Result) -> Page | LabellingPage:
+    """A result with no page of its own gets the list of its fields."""
+    match result:
+        case Suggestions():
+            return LabellingPage(result)
+        case Validation():
+            target = result.needed.target if result.needed else None
+            call = python_call("validate", result, head=result.head, target=target)
+            return Page(result, environment().get_template("validation.html"), drawings_of(result), python_call=call)
+    return Page(result, environment().get_template("fields.html"))
+
+
+def drawings_of(result: Validation) -> dict[str, Drawing]:
+    drawings = {}
+    if result.growth:
+        drawings["growth"] = Drawing(growth_curve, result)
+    if result.reliability:
+        drawings["sureness"] = Drawing(sureness, result)
+    return drawings
