@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from synthetic import blobs
 
-from shotcast import Embeddings, Head, InputError, Provenance, certify, load, load_result
+from shotcast import Caveat, Embeddings, Head, InputError, Provenance, certify, load, load_result
 from shotcast.research.theory.designs import certificate_design
 from shotcast.research.theory.tails import hinge_limit
 
@@ -82,6 +82,15 @@ def test_source_classes_get_no_new_class_guarantee():
     with pytest.raises(InputError, match="trained on c002"):
         certify(emb)
     assert any("trained on c002" in caveat for caveat in certify(emb, over="these_classes", episodes=10).caveats)
+
+
+@both
+def test_the_encoders_training_rows_get_no_guarantee_whatever_their_labels_are_called(over):
+    plain = blobs()
+    trained_on = Caveat("training_rows", "The encoder was trained on these rows.")
+    emb = Embeddings(plain.features, plain.labels, provenance=Provenance(source_classes=("dog",)), caveats=[trained_on])
+    with pytest.raises(InputError, match="trained on these very rows"):
+        certify(emb, over=over)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])

@@ -28,27 +28,23 @@ def no_guarantee(over: str, refusal: InputError) -> Caveat:
 
 
 def check_source_classes(emb: Embeddings, over: str) -> list[Caveat]:
-    if not (seen := emb.seen_classes):
-        return []
-    if over == "new_classes":
+    seen = emb.seen_classes
+    if seen and over == "new_classes":
         raise NoGuaranteeError(
             f"There is no guarantee for new classes: the encoder was trained on {listing(seen)}. "
             "Keep only classes that it never saw."
         )
-    # Before caveats had kinds, a run's source.safetensors was known by the name of its data alone.
+    # A stored file from before caveats had kinds shows its training rows by the name of its data alone.
     stored_by_a_run = (emb.provenance.data or "").endswith(", source classes")
-    if stored_by_a_run or any(caveat.kind == TRAINING_ROWS.kind for caveat in emb.given_caveats):
+    if stored_by_a_run or any(caveat.kind == "training_rows" for caveat in emb.given_caveats):
         raise NoGuaranteeError(
-            "There is no guarantee for these classes: the encoder was trained on these very rows. "
+            f"There is no guarantee for {over.replace('_', ' ')}: the encoder was trained on these very rows. "
             "Give images that it never saw."
         )
-    return [
-        Caveat(
-            "seen_classes",
-            f"The encoder was trained on {listing(seen)}. If it saw these very rows too, the guarantee does not hold.",
-            "bounds",
-        )
-    ]
+    if not seen:
+        return []
+    text = f"The encoder was trained on {listing(seen)}. If it saw these very rows too, the guarantee does not hold."
+    return [Caveat("seen_classes", text, "bounds")]
 
 
 def check_centring(emb: Embeddings, learner: Learner) -> list[Caveat]:
@@ -78,11 +74,8 @@ def check_centring(emb: Embeddings, learner: Learner) -> list[Caveat]:
             "The features average to zero, so they were centred on these very rows, which breaks the guarantee. "
             "Give the encoder's raw features."
         )
-    return [
-        Caveat(
-            "centred_features",
-            "The features average to zero, so something was fitted on these very rows. Centring alone is harmless with "
-            "this head; after scaling, PCA or LDA on these rows, the guarantee does not hold.",
-            "bounds",
-        )
-    ]
+    text = (
+        "The features average to zero, so something was fitted on these very rows. Centring alone is harmless with "
+        "this head; after scaling, PCA or LDA on these rows, the guarantee does not hold."
+    )
+    return [Caveat("centred_features", text, "bounds")]
