@@ -7,7 +7,7 @@ from shotcast.core.results import Label
 from shotcast.measuring.figures import ClassFigures, Measured
 from shotcast.measuring.promises import Acceptance, Guarantee
 from shotcast.measuring.validating import Validation
-from shotcast.report.wording import at_most, percent, span
+from shotcast.report.wording import at_most, percent, span, with_interval
 
 
 def accuracy(found: Measured) -> str:
@@ -19,15 +19,15 @@ def accuracy(found: Measured) -> str:
 
 
 def mean_recall(found: Measured) -> str:
-    figure = percent(found.balanced_accuracy, found.balanced_interval)
-    return f"With every class counted alike, it gets {figure} ({span(found.balanced_interval)}): the mean recall."
+    figure = with_interval(found.balanced_accuracy, found.balanced_interval)
+    return f"With every class counted alike, it gets {figure}: the mean recall."
 
 
 def on_test_rows(result: Validation) -> str | None:
-    if (test := result.test) is None or test == result.measured:
+    test = result.test
+    if test is None or test == result.measured:
         return None
-    figure = f"{percent(test.accuracy, test.interval)} ({span(test.interval)})"
-    return f"On the {count(test.rows, 'test row')} it gets {figure}."
+    return f"On the {count(test.rows, 'test row')} it gets {with_interval(test.accuracy, test.interval)}."
 
 
 def weakest_first(result: Validation) -> list[tuple[Label, ClassFigures]]:
@@ -56,7 +56,8 @@ def more_labels(result: Validation) -> str | None:
 
 
 def rows_for_target(result: Validation) -> str | None:
-    if not (needed := result.needed) or not result.growth:
+    needed = result.needed
+    if not needed or not result.growth:
         return None
     goal, now = f"{100 * needed.target:g}%", result.growth.now.rows
     if needed.high == now:
@@ -86,8 +87,8 @@ def labels_to_check(result: Validation) -> str | None:
 
 def additions(result: Validation) -> str | None:
     names = {"chosen": "Class names and other chosen rows", "unlabelled": "Unlabelled rows"}
-    said = (f"{names[kind]} added {100 * gain:.1f} points." for kind, gain in result.added.items())
-    return " ".join(said) or None
+    sentences = (f"{names[kind]} added {100 * gain:.1f} points." for kind, gain in result.added.items())
+    return " ".join(sentences) or None
 
 
 def confidence(delta: float) -> str:
@@ -112,7 +113,7 @@ def precision_promise(found: Acceptance | None) -> str | None:
 
 
 def _weighing(words: str) -> str:
-    return words and f" Both figures are with {words}."
+    return f" Both figures are with {words}." if words else ""
 
 
 def sizes(result: Validation) -> str:

@@ -38,6 +38,10 @@ def span(interval: Interval | None) -> str:
     return f"{percent(interval.low, interval)[:-1]} to {percent(interval.high, interval)}"
 
 
+def with_interval(value: float, interval: Interval | None) -> str:
+    return f"{percent(value, interval)} ({span(interval)})" if interval else percent(value)
+
+
 def at_most(bound: float) -> str:
     """An upper bound as a percentage. It is rounded up, so that what is printed holds too."""
     return f"{math.ceil(1000 * bound) / 10:.1f}%"

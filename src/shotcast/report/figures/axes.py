@@ -19,7 +19,8 @@ def spaced(counts: Sequence[int], most: int) -> list[int]:
 
 def accuracy_axis(axes: Axes, low: float, high: float) -> None:
     ticks = MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(low, high)
-    ticks = [tick for tick in ticks if max(low + 0.04 * (high - low) * (low > 0), 0) <= tick <= min(high, 100)]
+    lowest = low + 0.04 * (high - low) if low > 0 else 0
+    ticks = [tick for tick in ticks if lowest <= tick <= min(high, 100)]
     axes.set_yticks(ticks)
     axes.yaxis.set_major_formatter(PercentFormatter(decimals=int(any(round(tick, 6) % 1 for tick in ticks))))
     axes.set_ylim(low, high)

@@ -51,7 +51,8 @@ def sureness(result: Validation, narrow: bool = False) -> Figure:
     right.fill_between(shares, lows, highs, color=BLUE, alpha=0.12, linewidth=0)
     right.plot(shares, precision, color=BLUE, linewidth=2, label="measured")
     floor = min(lows[len(lows) // 4 :].min(), precision.min())
-    if (promise := result.acceptance) and promise.threshold is not None:
+    promise = result.acceptance
+    if promise and promise.threshold is not None:
         floor = min(floor, 100 * promise.precision)
         right.plot(100 * promise.share, 100 * promise.precision, "^", color=GREEN, markersize=9, label="promised")
         right.legend(loc="lower left")

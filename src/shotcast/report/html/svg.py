@@ -39,9 +39,10 @@ def inline_svg(figure: Figure, kind: str) -> Markup:
 
 def _attributes(element: ElementTree.Element, prefix: str) -> dict[str, str]:
     found = dict(element.attrib)
-    if (name := found.pop("id", None)) and element.tag in ("path", "clipPath"):
+    name, link = found.pop("id", None), found.pop(_HREF, None)
+    if name and element.tag in ("path", "clipPath"):
         found["id"] = prefix + name
-    if link := found.pop(_HREF, None):
+    if link:
         found["href"] = f"#{prefix}{link[1:]}" if link.startswith("#") else "".join(link.split())
     if "clip-path" in found:
         found["clip-path"] = found["clip-path"].replace("#", f"#{prefix}")

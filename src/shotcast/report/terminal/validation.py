@@ -108,7 +108,7 @@ def _mistakes(result: Validation) -> Group:
         if examples is None or (result.provenance.modality == "image" and ids is not None):
             return name
         words = " ".join(examples[row].split())
-        return f"{name}: {words[:60]}{'...' * (len(words) > 60)}"
+        return f"{name}: {words}" if len(words) <= 60 else f"{name}: {words[:60]}..."
 
     mixups = [(each.actual, each.predicted, each.rows, shown(each.examples[0])) for each in result.confusions[:5]]
     doubts = [(each.label, each.predicted, percent(each.probability), shown(each.row)) for each in result.doubts[:10]]

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from shotcast.core.caveats import Caveat
 from shotcast.core.errors import InputError, fraction
-from shotcast.core.results import Interval, Result
+from shotcast.core.results import Result
 from shotcast.data.embeddings import Embeddings, random_rows
 from shotcast.learning.heads import HEADS, Head, as_head
 from shotcast.learning.transforms import as_transform
@@ -67,12 +67,8 @@ def labels_needed(
     pilot = Pilot(embeddings, as_transform(center, normalize, embeddings.dimensions), seed)
     answer = first_to_reach([Curve(pilot, as_head(name), ways, over, 10 * BUDGET) for name in heads], target)
     if answer.status != "reached" and len(heads) == 1:
-        hint = Caveat(
-            "one_head",
-            f'This is for the {answer.head} head alone, and another may go further: try head="all".',
-            "curves",
-        )
-        return replace(answer, caveats=(*answer.caveats, hint))
+        text = f'This is for the {answer.head} head alone, and another may go further: try head="all".'
+        return replace(answer, caveats=(*answer.caveats, Caveat("one_head", text, "curves")))
     return answer
 
 
@@ -91,7 +87,7 @@ def _search(curve: Curve, target: float) -> LabelsNeeded:
     if curve.pilot.rows > 1 and (curve.extends or not curve.adds_classes):
         for step in SHOTS if curve.extends else range(1, curve.most_shots + 1):
             points.append(curve.at(step))
-            if _band(points[-1]).low >= target:
+            if points[-1].band.low >= target:
                 break
     shots = _crossing(points, lambda point: point.accuracy, target)
     for _ in range(5):  # a crossing between two points is only a guess, so look there
@@ -102,8 +98,8 @@ def _search(curve: Curve, target: float) -> LabelsNeeded:
         shots = _crossing(points, lambda point: point.accuracy, target)
 
     sure = bool(points) and all(point.interval for point in points)
-    low = _crossing(points, lambda point: _band(point).high, target) if sure else None
-    high = _crossing(points, lambda point: _band(point).low, target) or math.inf
+    low = _crossing(points, lambda point: point.band.high, target) if sure else None
+    high = _crossing(points, lambda point: point.band.low, target) or math.inf
     basis = next((point for point in points if shots and point.shots >= shots), points[-1] if points else None)
     caveats = list(basis.caveats if basis else curve.pilot.embeddings.caveats)
     kind = basis.kind if basis and basis.shots == shots else "forecast"
@@ -111,22 +107,12 @@ def _search(curve: Curve, target: float) -> LabelsNeeded:
     if shots is None:
         status = "out_of_reach" if sure and low is None and curve.extends else "too_few_rows"
     if shots is None and not curve.extends:
-        caveats.append(
-            Caveat(
-                "too_few_rows",
-                f"A forecast needs at least {FEWEST_ROWS} {curve.pilot.units.noun}s of most classes.",
-                "curves",
-            )
-        )
+        text = f"A forecast needs at least {FEWEST_ROWS} {curve.pilot.units.noun}s of most classes."
+        caveats.append(Caveat("too_few_rows", text, "curves"))
     if kind == "measured" and curve.most_shots < high < math.inf:
-        caveats.append(
-            Caveat(
-                "forecast_range",
-                f"The labels needed were measured, but the top of their range, {high:,}, is a forecast.",
-                "curves",
-            )
-        )
-    if shots and any(point.shots > shots and _band(point).high < target for point in points):
+        text = f"The labels needed were measured, but the top of their range, {high:,}, is a forecast."
+        caveats.append(Caveat("forecast_range", text, "curves"))
+    if shots and any(point.shots > shots and point.band.high < target for point in points):
         caveats.append(Caveat("dip", "With more shots this head's accuracy dips under the target again.", "curves"))
     return LabelsNeeded(
         status=status,
@@ -140,10 +126,6 @@ def _search(curve: Curve, target: float) -> LabelsNeeded:
         ceiling=points[-1] if shots is None and curve.extends else None,
         caveats=tuple(caveats),
     )
-
-
-def _band(point: Forecast) -> Interval:
-    return point.interval or Interval(point.accuracy, point.accuracy)
 
 
 def _crossing(points: list[Forecast], value: Callable[[Forecast], float], target: float) -> int | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, gathered
 from shotcast.core.errors import InputError, count, one_of
 from shotcast.core.results import Interval, Result
 from shotcast.learning.heads import NCC, Head, check_has_curve
@@ -36,6 +36,11 @@ class Forecast(Result):
     def measured(self) -> bool:
         return self.kind == "measured"
 
+    @property
+    def band(self) -> Interval:
+        """The interval, or the accuracy alone where there is none."""
+        return self.interval or Interval(self.accuracy, self.accuracy)
+
 
 Task: TypeAlias = tuple[Head, int, int, str]
 """The head, ways, shots, and what the interval is over."""
@@ -56,7 +61,7 @@ def _point(pilot: Pilot, reading: Reading, kind: Literal["measured", "forecast"]
         shots=shots,
         head=head,
         over=over,
-        caveats=tuple(dict.fromkeys((*pilot.embeddings.caveats, *reading.caveats))),
+        caveats=gathered(*pilot.embeddings.caveats, *reading.caveats),
     )
 
 
@@ -172,23 +177,16 @@ class Curve:
             "the head's penalty is not the default": self.head != Head(self.head.name),
         }
         caveats = []
-        if reasons := [reason for reason, holds in beyond.items() if holds]:
-            caveats.append(
-                Caveat(
-                    "unvalidated_forecast",
-                    f"A forecast here is outside the validated range: {'; '.join(reasons)}.",
-                    "curves",
-                )
-            )
+        reasons = [reason for reason, holds in beyond.items() if holds]
+        if reasons:
+            text = f"A forecast here is outside the validated range: {'; '.join(reasons)}."
+            caveats.append(Caveat("unvalidated_curve", text, "curves"))
         if self.adds_classes:
-            caveats.append(
-                Caveat(
-                    "new_classes",
-                    f"The data has {count(classes, 'class', 'classes')}, so the forecast for {self.ways:,} ways "
-                    "is about new classes, and supposes that they come from the same pool.",
-                    "curves",
-                )
+            text = (
+                f"The data has {count(classes, 'class', 'classes')}, so the forecast for {self.ways:,} ways "
+                "is about new classes, and supposes that they come from the same pool."
             )
+            caveats.append(Caveat("new_classes", text, "curves"))
         return caveats
 
 

@@ -3,7 +3,7 @@
 import math
 
 from shotcast.core.errors import count, listing
-from shotcast.report.wording import head_name, percent, span
+from shotcast.report.wording import head_name, percent, span, with_interval
 from shotcast.research.assessment import Assessment
 from shotcast.research.comparison import Comparison, Gap
 from shotcast.research.episodes.evaluation import Evaluation
@@ -29,11 +29,10 @@ def accuracy_answer(result: Assessment) -> list[str]:
         f"{percent(shown.accuracy, shown.these_classes)} accurate ({head_name(shown.head)} head; "
         f"guessing gives {percent(1 / shown.ways)})."
     ]
-    if (widest := result.by_ways[-1]).ways > shown.ways:
-        sentences.append(
-            f"Telling apart {task(widest.ways, result.classes)} is harder: "
-            f"{percent(widest.accuracy, widest.interval)} ({span(widest.interval)})."
-        )
+    widest = result.by_ways[-1]
+    if widest.ways > shown.ways:
+        figure = with_interval(widest.accuracy, widest.interval)
+        sentences.append(f"Telling apart {task(widest.ways, result.classes)} is harder: {figure}.")
     return sentences
 
 
@@ -48,8 +47,8 @@ def labels_answer(labels: LabelsNeeded, classes: int) -> str:
         sooner = labels.others and labels.others[0].shots != labels.shots
         first = ", which gets there first" if sooner else ""
         return f"{goal} takes {count(labels.shots, 'label')} a class with {head}{first} ({labels_range(labels)})."
-    ceiling = ""
-    if top := labels.ceiling:
+    ceiling, top = "", labels.ceiling
+    if top:
         ceiling = f" The ceiling is forecast at about {top.accuracy:.0%} ({span(top.interval)}), with {head}."
     if labels.status == "out_of_reach":
         return f"{goal} is not reachable with this encoder{'' if labels.others else ' and head'}.{ceiling}"
@@ -73,7 +72,7 @@ def best_head_answer(result: Assessment) -> str:
     ]
     return (
         f"Of these heads, the best at {count(best.shots, 'label')} a class is {head_name(best.head)}, "
-        f"with {percent(best.accuracy, best.interval)} ({span(best.interval)}) on {task(best.ways, result.classes)}."
+        f"with {with_interval(best.accuracy, best.interval)} on {task(best.ways, result.classes)}."
         + (f" Within that interval: {listing(close)}." if close else "")
     )
 
@@ -91,7 +90,8 @@ def comparison_answer(result: Comparison) -> str:
     best, *others = result.order
     if not others:
         return f"Only {best} could be ranked."
-    if tied := [name for name in others if result.tied(best, name)]:
+    tied = [name for name in others if result.tied(best, name)]
+    if tied:
         return f"There is no clear winner: this data cannot tell {best} from {listing(tied)}."
     return f"{best} is best, ahead of {others[0]} by {gap_points(result.gap(best, others[0]))}."
 

@@ -30,9 +30,8 @@ def page_of(result: Result) -> Page:
     drawings = _drawings(result)
     match result:
         case Assessment():
-            task = {
-                name: getattr(result.evaluation, name, None) for name in ("ways", "shots", "head", "episodes", "seed")
-            }
+            names = ("ways", "shots", "head", "episodes", "seed")
+            task = {name: getattr(result.evaluation, name, None) for name in names}
             call = python_call("assess", result.validation, **task, target=result.target)
             return Page(result, template, drawings, catalogue.drawings_of(result.validation), call)
         case Run() | Sweep() | Reproduction():  # their figures are laid out for paper

@@ -24,7 +24,7 @@ def rate(share: float) -> str:
 
 def evenly(items: Sequence[Item], most: int) -> list[Item]:
     """At most `most` items, with the first and the last among them."""
-    return [items[place] for place in np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]
+    return [items[index] for index in np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]
 
 
 def setting_name(setting: Mapping[str, Any]) -> str:

@@ -30,7 +30,7 @@ def class_map(shown: ClassMap, narrow: bool = False) -> Figure:
     height = 1.1 if number == 2 else 3.0 if number <= 10 else 4.4 if narrow else 5.0
     figure = new_figure(narrow, height + 0.6, layout=None)
     width = figure.get_figwidth()
-    axes = _place(figure, 0, 0.6, width, height)
+    axes = _add_axes(figure, 0, 0.6, width, height)
     axes.set(xlim=(0, width), ylim=(0, height))  # so that a unit is an inch
     axes.set_axis_off()
 
@@ -38,19 +38,19 @@ def class_map(shown: ClassMap, narrow: bool = False) -> Figure:
     room = np.array([width * (0.6 if number <= 10 else 0.9), height - 0.55])
     scales = room / np.maximum(spans, 1e-6 * spans.max() + 1e-300)
     scales = np.minimum(scales, scales.min() * (1 if number <= 10 else 2))
-    places = (shown.positions - shown.positions.min(axis=0) - spans / 2) * scales + (width / 2, height / 2)
+    points = (shown.positions - shown.positions.min(axis=0) - spans / 2) * scales + (width / 2, height / 2)
 
-    where = dict(zip(crowd.classes, places, strict=True))
-    ties = [(place, where[rival]) for place, rival in zip(places, crowd.rivals, strict=True) if rival in where]
+    where = dict(zip(crowd.classes, points, strict=True))
+    ties = [(point, where[rival]) for point, rival in zip(points, crowd.rivals, strict=True) if rival in where]
     ties = [tie for tie in ties if number <= 10 or math.dist(*tie) < 0.12 * width]  # long ones would only tangle
     axes.add_collection(LineCollection(ties, colors=RULE, linewidths=0.8, zorder=1))
     scale, values = _scale(crowd.rival_cdnv, from_zero=number <= 10)
     size = (60 if number <= 100 else 26) * (0.65 if narrow and number > 10 else 1)
-    x, y = places.T
+    x, y = points.T
     axes.scatter(x, y, s=size, color="white", linewidths=0)
     dots = axes.scatter(x, y, s=size, c=values, cmap=_SHADES, norm=scale, edgecolors=MUTED, linewidths=0.5)
     names = [shortened(name, 26 if narrow else 42) for name in crowd.classes]
-    _name_dots(axes, places, names, math.sqrt(size) / 144, 14 if narrow else 45)
+    _name_dots(axes, points, names, math.sqrt(size) / 144, 14 if narrow else 45)
     _key(figure, dots, "CDNV with its rival", crowd.rival_cdnv)
     return figure
 
@@ -64,7 +64,7 @@ def pair_table(crowd: Crowd, narrow: bool = False) -> Figure:
     margin = _LETTER * max(map(text_width, names)) * 1.08 + 0.35
     across = min(number * row, figure.get_figwidth() - margin - 0.02)
     left = margin + (figure.get_figwidth() - margin - across) / 2
-    axes = _place(figure, left, 0.65, across, number * row)
+    axes = _add_axes(figure, left, 0.65, across, number * row)
     scale, values = _scale(crowd.cdnv, from_zero=number <= 10)
     cells = axes.imshow(values, cmap=_SHADES, norm=scale, aspect="auto", interpolation="nearest")
     axes.set_axis_off()
@@ -77,12 +77,12 @@ def pair_table(crowd: Crowd, narrow: bool = False) -> Figure:
         "ha": "right",
     }
     every = 1 if across / number > 0.155 else 5
-    for place, name in enumerate(names):
-        axes.annotate(name, (0, place), (-18, 0), fontsize=_TYPE, **beside, **as_typed())
-        axes.annotate(str(place + 1), (0, place), (-3, 0), fontsize=7.5, color=MUTED, **beside)
-        if place == 0 or (place + 1) % every == 0:
+    for index, name in enumerate(names):
+        axes.annotate(name, (0, index), (-18, 0), fontsize=_TYPE, **beside, **as_typed())
+        axes.annotate(str(index + 1), (0, index), (-3, 0), fontsize=7.5, color=MUTED, **beside)
+        if index == 0 or (index + 1) % every == 0:
             axes.annotate(
-                str(place + 1), (place, -0.5), (0, 4), textcoords="offset points", ha="center", size=7.5, color=MUTED
+                str(index + 1), (index, -0.5), (0, 4), textcoords="offset points", ha="center", size=7.5, color=MUTED
             )
     if across / number > 0.45:
         for (i, j), value in np.ndenumerate(crowd.cdnv):
@@ -92,7 +92,7 @@ def pair_table(crowd: Crowd, narrow: bool = False) -> Figure:
     return figure
 
 
-def _place(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
+def _add_axes(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
     across, up = figure.get_size_inches()
     return figure.add_axes((left / across, bottom / up, width / across, height / up))
 
@@ -108,22 +108,22 @@ def _scale(values: np.ndarray, *, from_zero: bool) -> tuple[Normalize, np.ndarra
 
 
 def _key(figure: Figure, coloured: ScalarMappable, title: str, values: np.ndarray) -> None:
-    axes = _place(figure, figure.get_figwidth() / 2 - 0.15, 0.27, 1.6, 0.1)
+    axes = _add_axes(figure, figure.get_figwidth() / 2 - 0.15, 0.27, 1.6, 0.1)
     bar = figure.colorbar(coloured, cax=axes, orientation="horizontal")
     low, high = axes.get_xlim()
-    bar.set_ticks([low, high], labels=[f"{low:.3g}", f"{high:.3g}{'+' * bool(np.nanmax(values) > high)}"])
+    bar.set_ticks([low, high], labels=[f"{low:.3g}", f"{high:.3g}{'+' if np.nanmax(values) > high else ''}"])
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0, labelsize=_TYPE)
     axes.text(-0.06, 0.4, title, transform=axes.transAxes, ha="right", va="center", color=MUTED, fontsize=9)
 
 
-def _name_dots(axes: Axes, places: np.ndarray, names: list[str], radius: float, most: int) -> None:
+def _name_dots(axes: Axes, points: np.ndarray, names: list[str], radius: float, most: int) -> None:
     """Each name takes the first side of its dot where it covers nothing, or is left out."""
     (_, width), (_, height) = axes.get_xlim(), axes.get_ylim()
-    dots = [Bbox.from_bounds(x - radius, y - radius, 2 * radius, 2 * radius) for x, y in places]
+    dots = [Bbox.from_bounds(x - radius, y - radius, 2 * radius, 2 * radius) for x, y in points]
     named: list[Bbox] = []
     tall, gap = 1.15 * _TYPE / 72, radius + 0.03
-    for rank, ((x, y), name) in enumerate(zip(places, names, strict=True)):
+    for rank, ((x, y), name) in enumerate(zip(points, names, strict=True)):
         long = _LETTER * text_width(name)
         middle = float(np.clip(x, long / 2, width - long / 2))
         sides = [(x + gap, y, 0), (x - gap, y, 1), (middle, y + gap + tall / 2, 0.5), (middle, y - gap - tall / 2, 0.5)]

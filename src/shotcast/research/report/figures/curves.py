@@ -24,7 +24,7 @@ def learning_curve(result: Assessment, narrow: bool = False) -> Figure:
     figure = new_figure(narrow, 4.1 if narrow else 3.7)
     points = [point for curve in result.curves for point in curve.points]
     chance, target = 1 / result.evaluation.ways, result.labels.target if result.labels else result.target
-    reach = [100 * value for value in (*np.ravel([_band(point) for point in points]), target) if value is not None]
+    reach = [100 * value for value in (*_bands(points).ravel(), target) if value is not None]
     low, high = min(reach), max(reach)
     pad = max(0.06 * (high - low), 0.25)
 
@@ -58,7 +58,8 @@ def learning_curve(result: Assessment, narrow: bool = False) -> Figure:
         "fontsize": 9 if narrow else 9.5,
     }
     long_names = any("alpha" in str(curve.head) for curve in result.curves)
-    figure.legend(handles=keys, loc="outside upper left", ncols=3 - long_names if narrow else 6, **spacing)
+    columns = 2 if long_names else 3
+    figure.legend(handles=keys, loc="outside upper left", ncols=columns if narrow else 6, **spacing)
     count_axis(floor, [point.shots for point in points], "labels a class", narrow)
     return figure
 
@@ -75,8 +76,8 @@ def ways_curve(result: Assessment, narrow: bool = False) -> Figure:
     axes.annotate("guessing", (every[9], 100 / every[9]), (4, 3), textcoords="offset points", color=MUTED, fontsize=9)
     for point in _spaced_points(points, narrow):
         label = percent(point.accuracy, point.interval)
-        place = (point.ways, 100 * _band(point)[1])
-        axes.annotate(label, place, (3, 6), textcoords="offset points", ha="center", fontsize=9)
+        position = (point.ways, 100 * point.band.high)
+        axes.annotate(label, position, (3, 6), textcoords="offset points", ha="center", fontsize=9)
     accuracy_axis(axes, 0, 110)
     count_axis(axes, ways, "classes to tell apart", narrow)
     axes.margins(x=0.09 if narrow else 0.04)
@@ -92,15 +93,15 @@ def _spaced_points(points: Sequence[Forecast], narrow: bool) -> list[Forecast]:
     return [point for point in points if point.ways in kept]
 
 
-def _band(point: Forecast) -> tuple[float, float]:
-    return (point.interval.low, point.interval.high) if point.interval else (point.accuracy, point.accuracy)
+def _bands(points: Sequence[Forecast]) -> np.ndarray:
+    return np.array([(point.band.low, point.band.high) for point in points])
 
 
 def _draw(axes: Axes, along: Sequence[int], points: Sequence[Forecast], colour: str, marker: str, name: str) -> None:
     x, y = np.array(along), 100 * np.array([point.accuracy for point in points])
     measured = np.array([point.measured for point in points])
     known = np.array([point.interval is not None for point in points])
-    lows, highs = 100 * np.array([_band(point) for point in points]).T
+    lows, highs = 100 * _bands(points).T
     axes.fill_between(x[known], lows[known], highs[known], color=colour, alpha=0.1, linewidth=0)
     if known.sum() == 1:
         axes.vlines(x[known], lows[known], highs[known], color=colour, alpha=0.3, linewidth=6)

@@ -35,7 +35,9 @@ def rung_value(rung: Rung) -> str:
     bound = rung.kind in ("guaranteed", "sample_bound")
     if rung.value > 1:
         return "vacuous" if bound else "over 100%"
-    return f"≤ {at_most(rung.value)}" if bound else "~" * (rung.kind == "prediction") + percent(rung.value)
+    if bound:
+        return f"≤ {at_most(rung.value)}"
+    return f"~{percent(rung.value)}" if rung.kind == "prediction" else percent(rung.value)
 
 
 def ladder_figure(ladder: Ladder, narrow: bool = False) -> Figure:
@@ -45,8 +47,8 @@ def ladder_figure(ladder: Ladder, narrow: bool = False) -> Figure:
     first = max(-4, math.floor(min([-1, *(rung.log10 - 0.05 for rung in rungs if rung.value > 0)])))
     beyond, guessing = -0.07 * first, math.log10(1 - 1 / ladder.ways)
     for row, rung in enumerate(rungs):
-        place = beyond if rung.value > 1 else max(rung.log10, first)
-        axes.plot(place, row, clip_on=False, zorder=3, **_MARKS[rung.kind])
+        position = beyond if rung.value > 1 else max(rung.log10, first)
+        axes.plot(position, row, clip_on=False, zorder=3, **_MARKS[rung.kind])
         weight = "bold" if rung.kind == "guaranteed" and not rung.vacuous else "normal"
         _value(axes, row, rung_value(rung), narrow, color=MUTED if rung.vacuous else INK, weight=weight)
     axes.set_xlim(first, 2 * beyond)
@@ -83,7 +85,7 @@ def gaps_figure(result: Comparison, narrow: bool = False) -> Figure:
     for row, name in enumerate(others):
         gap = result.gap(best, name)
         _estimate(axes, row, gap.difference, gap.interval, MUTED if gap.tied else BLUE)
-        _value(axes, row, f"{100 * gap.difference:.1f}{', a tie' * gap.tied}", narrow)
+        _value(axes, row, f"{100 * gap.difference:.1f}{', a tie' if gap.tied else ''}", narrow)
     rows, reach = np.arange(len(others)), 0.15 if narrow else 0.5  # a whole line would cross the names over the rows
     axes.vlines(np.zeros(len(rows)), rows - reach, rows + reach, color=MUTED, linewidth=0.8)
     axes.xaxis.set_major_locator(MaxNLocator(4 if narrow else 7, steps=[1, 2, 5, 10]))

@@ -24,19 +24,19 @@ def run_figure(run: Run) -> Figure:
     figure = Figure(figsize=(9, 6), layout="constrained")
     (cdnv, distance), (source, target) = figure.subplots(2, 2)
 
-    def draw(axes: Axes, metric: str, label: str, place: int, colour: Any) -> None:
+    def draw(axes: Axes, metric: str, label: str, index: int, colour: Any) -> None:
         points = [(point.epoch, point.metrics[metric]) for point in run.history if metric in point.metrics]
         if points:
             epochs, values = np.array(points).T
-            style = "." * (len(points) < 25) + _DASHES[place % 4]
+            style = ("." if len(points) < 25 else "") + _DASHES[index % 4]
             axes.plot(epochs, values * _scale(metric), style, color=colour, label=label)
 
-    for place, (name, label) in enumerate(SETS.items()):
+    for index, (name, label) in enumerate(SETS.items()):
         for axes, quantity in ((cdnv, "cdnv"), (distance, "distance"), (source, "accuracy")):
-            draw(axes, f"{name}_{quantity}", label, place, _SET_COLOURS[place])
+            draw(axes, f"{name}_{quantity}", label, index, _SET_COLOURS[index])
     shots = run.recipe["shots"]
-    for place, (number, colour) in enumerate(zip(shots, ordered_colours(len(shots)), strict=True)):
-        draw(target, f"target_accuracy_{number}", f"{number}-shot", place, colour)
+    for index, (number, colour) in enumerate(zip(shots, ordered_colours(len(shots)), strict=True)):
+        draw(target, f"target_accuracy_{number}", f"{number}-shot", index, colour)
 
     finish_panel(cdnv, "CDNV", "epoch", log_y=True)
     finish_panel(distance, "Least distance between class means", "epoch")
@@ -73,11 +73,12 @@ def draw_bands(
 ) -> None:
     """A curve for each setting, against "epoch" or "step"."""
     means, scale = [], _scale(metric)
-    for place, (setting, label, colour) in enumerate(zip(settings, labels, ordered_colours(len(labels)), strict=True)):
-        if not (rows := sweep.find(setting, metric, "epoch")):
+    for index, (setting, label, colour) in enumerate(zip(settings, labels, ordered_colours(len(labels)), strict=True)):
+        rows = sweep.find(setting, metric, "epoch")
+        if not rows:
             continue
         x, y = [getattr(row, along) for row in rows], [row.mean * scale for row in rows]
-        axes.plot(x, y, color=colour, linestyle=_DASHES[place % 4], label=printable(label).replace("$", r"\$"))
+        axes.plot(x, y, color=colour, linestyle=_DASHES[index % 4], label=printable(label).replace("$", r"\$"))
         ends = np.array([(row.interval.low, row.interval.high) if row.interval else (np.nan, np.nan) for row in rows])
         axes.fill_between(x, *ends.T * scale, color=colour, alpha=0.14, linewidth=0)
         means += [value for value in y if 0 < value < np.inf]

@@ -15,7 +15,9 @@ def render_comparison(result: Comparison) -> Group:
         behind = ""
         if found.name != best:
             gap = result.gap(best, found.name)
-            behind = answers.gap_points(gap).replace(" points", "") + ", a tie" * gap.tied
+            behind = answers.gap_points(gap).replace(" points", "")
+            if gap.tied:
+                behind += ", a tie"
         accuracy = percent(found.accuracy, found.interval), span(found.interval)
         rows.append((found.name, *accuracy, behind, f"{found.cdnv:.3g}", f"{found.directional_cdnv:.3g}"))
     header = ["", "accuracy", "95% interval", "points behind", "CDNV", "directional"]

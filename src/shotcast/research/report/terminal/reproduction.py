@@ -5,7 +5,7 @@ from pathlib import Path
 from rich.console import Group
 
 from shotcast.report.terminal.style import bullets, section, table, text
-from shotcast.report.wording import percent, span
+from shotcast.report.wording import with_interval
 from shotcast.research.experiments.stored import Reproduction, TableEntry
 from shotcast.research.report.terminal.sweep import render_standing
 
@@ -50,6 +50,4 @@ def _published(entry: TableEntry) -> str:
 
 
 def _measured(entry: TableEntry) -> str:
-    if entry.measured is None:
-        return "no finished run"
-    return percent(entry.measured, entry.interval) + (f" ({span(entry.interval)})" if entry.interval else "")
+    return "no finished run" if entry.measured is None else with_interval(entry.measured, entry.interval)

@@ -9,7 +9,7 @@ from rich.console import Group
 
 from shotcast.core.errors import count, listing
 from shotcast.report.terminal.style import bullets, section, table
-from shotcast.report.wording import duration, percent, span
+from shotcast.report.wording import duration, with_interval
 from shotcast.research.experiments.stored import Average, Sweep
 
 
@@ -25,11 +25,8 @@ def render_sweep(sweep: Sweep) -> Group:
 
 def render_standing(sweep: Sweep) -> Group:
     """How many runs finished, where the results are, and why any failed."""
-    tally = ", ".join(
-        f"{len(runs)} {status}"
-        for status in ("finished", "failed", "unfinished", "not started")
-        if (runs := sweep.having(status))
-    )
+    numbers = {status: len(sweep.having(status)) for status in ("finished", "failed", "unfinished", "not started")}
+    tally = ", ".join(f"{number} {status}" for status, number in numbers.items() if number)
     failures = defaultdict(list)
     for run in sweep.having("failed"):
         failures[run.error].append(run.name)
@@ -49,16 +46,11 @@ def _means(sweep: Sweep) -> Group:
     for role in ("validation", "target"):
         shots = sorted(int(metric.rpartition("_")[2]) for metric in scored if metric.startswith(role))
         shown |= {f"{role} {n}-shot": f"{role}_accuracy_{n}" for n in shots[:2]}
-    rows = [
-        (
-            *_values(setting),
-            cdnv[0].seeds,
-            f"{cdnv[0].mean:.3f}",
-            *(_accuracy(sweep.find(setting, metric, "encoder")) for metric in shown.values()),
-        )
-        for setting in sweep.settings
-        if (cdnv := sweep.find(setting, "target_cdnv", "kept"))
-    ]
+    rows = []
+    for setting in sweep.settings:
+        accuracies = [_accuracy(sweep.find(setting, metric, "encoder")) for metric in shown.values()]
+        for cdnv in sweep.find(setting, "target_cdnv", "kept"):
+            rows.append((*_values(setting), cdnv.seeds, f"{cdnv.mean:.3f}", *accuracies))
     if not rows:
         return Group()
     title = "The finished encoders: means, with 95% intervals over seeds"
@@ -70,7 +62,4 @@ def _values(setting: Mapping[str, Any]) -> list[str]:
 
 
 def _accuracy(found: list[Average]) -> str:
-    if not found:
-        return ""
-    mean, interval = found[0].mean, found[0].interval
-    return percent(mean, interval) + (f" ({span(interval)})" if interval else "")
+    return with_interval(found[0].mean, found[0].interval) if found else ""
