@@ -51,6 +51,12 @@ def test_a_stored_result_of_version_1_opens_and_a_newer_or_cut_one_is_refused(tm
             shotcast.load_result(tmp_path / "bad.json")
 
 
+def test_progress_counts_up_to_its_total():
+    calls = []
+    assess(blobs(2, 3, uneven=False), progress=lambda *call: calls.append(call))
+    assert calls == [(done, len(calls)) for done in range(1, len(calls) + 1)]
+
+
 def test_a_target_is_for_all_classes_unless_ways_is_given():
     found = assess(blobs(10, 6, uneven=False), target=0.5)
     assert (found.labels.ways, found.labels.target, found.evaluation.shots) == (10, 0.5, 4)
@@ -69,6 +75,8 @@ def test_very_unequal_classes_still_get_every_curve():
     place = np.array([np.count_nonzero(emb.codes[:row] == code) for row, code in enumerate(emb.codes)])
     found = assess(emb.take(place < np.array([1, 2, 4, 6, 9, 20, 20, 20, 20, 20, 20, 20])[emb.codes]), ways="all")
     assert len(found.curves) == 4
+    left_out = {caveat.kind: caveat.about for caveat in found.caveats if caveat.startswith("Left out for")}
+    assert left_out == {"classes_left_out": "episodes", "curve_leaves_out_classes": "curves"}
     assert any("c000" in caveat for caveat in found.caveats)
 
 

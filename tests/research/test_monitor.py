@@ -63,7 +63,7 @@ def test_the_sample_is_fair_to_early_late_and_rare_rows(monkeypatch):
     assert found.cdnv == pytest.approx(expected.cdnv)
     assert found.directional_cdnv == pytest.approx(expected.directional_cdnv, rel=0.1)
     assert found.ncc_error == pytest.approx(expected.margin_error, abs=0.015)
-    assert found.caveats[-1].kind == "sampled_rows" and f"{3 * 500 + data.counts[0]:,}" in found.caveats[-1]
+    assert found.caveats[-1].kind == "geometry_sampled" and f"{3 * 500 + data.counts[0]:,}" in found.caveats[-1]
 
 
 @pytest.mark.parametrize("mark", [-100, -1])

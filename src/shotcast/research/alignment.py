@@ -21,7 +21,8 @@ def align(candidates: dict[str, Embeddings]) -> dict[str, Embeddings]:
 def _reordered(other: Embeddings, name: str, reference: Embeddings, first: str) -> Embeddings:
     if reference.ids is not None and other.ids is not None:
         wanted, ids = _texts(reference.ids), _texts(other.ids)
-        if odd := sorted(set(wanted.tolist()) ^ set(ids.tolist())):
+        odd = sorted(set(wanted.tolist()) ^ set(ids.tolist()))
+        if odd:
             raise InputError(
                 f"{first} and {name} hold different rows: {count(len(odd), 'id')} in only one of them "
                 f"({listing(odd)}). Embed the same examples with each encoder."
@@ -33,7 +34,8 @@ def _reordered(other: Embeddings, name: str, reference: Embeddings, first: str) 
             f"{first} has {len(reference):,} rows and {name} has {len(other):,}. "
             "Embed the same examples with each encoder."
         )
-    if (wrong := np.flatnonzero(_texts(reference.labels) != _texts(other.labels))).size:
+    wrong = np.flatnonzero(_texts(reference.labels) != _texts(other.labels))
+    if wrong.size:
         raise InputError(
             f"{first} and {name} give different labels to {count(wrong.size, 'row')} ({listing(wrong)}). "
             "Keep the same examples in the same order, or give the rows ids."
@@ -47,5 +49,5 @@ def _texts(names: np.ndarray) -> np.ndarray:
 
 
 def _first_of_group(groups: np.ndarray) -> np.ndarray:
-    _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
-    return firsts[places]
+    _, firsts, inverse = np.unique(groups, return_index=True, return_inverse=True)
+    return firsts[inverse]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shotcast.core.caveats import Caveat, gathered
-from shotcast.core.errors import InputError, count, fraction, listing
+from shotcast.core.errors import count, fraction, listing
 from shotcast.core.results import Progress, Result
 from shotcast.data.embeddings import Embeddings, Provenance, check_embeddings, random_rows
 from shotcast.learning.heads import HEADS, Head, as_head
@@ -15,15 +15,13 @@ from shotcast.learning.kernel import EXACT_ROWS
 from shotcast.learning.transforms import as_transform
 from shotcast.measuring.validating import Validation, validate
 from shotcast.research.episodes.design import Ways, usual_ways
-from shotcast.research.episodes.evaluation import BUDGET, OVER, Evaluation, evaluate
+from shotcast.research.episodes.evaluation import BUDGET, Evaluation, evaluate
 from shotcast.research.forecasts.budgets import LabelsNeeded, first_to_reach
 from shotcast.research.forecasts.curves import SHOTS, Curve, Forecast, measured_point
 from shotcast.research.forecasts.readings import Pilot, usual_shots
 from shotcast.research.geometry.measurement import Geometry, measure
-from shotcast.research.theory.certificates import certify
 from shotcast.research.theory.ladders import ladder
 from shotcast.research.theory.results import Certificate, Ladder
-from shotcast.research.theory.safeguards import no_guarantee
 
 _WAYS = (2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000)
 _ROUND_TARGETS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99)
@@ -77,7 +75,8 @@ class Assessment(Result):
         return self.ladder.certificates if self.ladder else ()
 
     def __repr__(self) -> str:
-        if not (shown := self.evaluation) or not self.geometry:
+        shown = self.evaluation
+        if not shown or not self.geometry:
             return f"Assessment({self.validation})"
         return (
             f"Assessment({self.validation}, {shown.ways}-way {shown.shots}-shot {shown.head} "
@@ -114,11 +113,13 @@ def assess(
     head, delta = as_head(head), fraction("delta", delta)
     target = None if target is None else fraction("target", target)
     shared: dict[str, Any] = {"target": target, "delta": delta, "center": center, "normalize": normalize}
-    done = iter(range(1, 100))
+    done = 0
 
     def finished() -> None:
+        nonlocal done
+        done += 1
         if progress:
-            progress(next(done), 8 + len(HEADS))
+            progress(done, 6 + len(HEADS))
 
     fair = embeddings.roles == "random"
     if fair.all() or np.count_nonzero(np.bincount(embeddings.codes[fair]) > 1) > 1:
@@ -176,17 +177,13 @@ def _encoder(
     curves, drawn = [], []
     for each in (head if name == head.name else Head(name) for name in HEADS):
         curve = Curve(pilot, each, ways, "these_classes", 15 * pilot.budget)
-        if points := _points(curve, shots):
+        points = _points(curve, shots)
+        if points:
             curves.append(curve)
             drawn.append(LearningCurve(each, points))
         else:
-            caveats.append(
-                Caveat(
-                    "too_costly",
-                    f"The {each} head has no curve: it would take too long at this size. Evaluate it alone.",
-                    "curves",
-                )
-            )
+            text = f"The {each} head has no curve: it would take too long at this size. Evaluate it alone."
+            caveats.append(Caveat("too_costly", text, "curves"))
         finished()
     if not drawn:
         drawn.append(LearningCurve(head, (_as_point(evaluation),)))
@@ -195,21 +192,12 @@ def _encoder(
     finished()
     by_ways = _by_ways(pilot, evaluation, caveats)
     finished()
-
-    certificates = []
-    for over in OVER:
-        try:
-            certificates.append(certify(embeddings, over=over, delta=delta, **task))
-        except InputError as refusal:
-            caveats.append(no_guarantee(over, refusal))
-        finished()
-    steps = ladder(embeddings, delta=delta, evaluation=evaluation, certificates=certificates, **task)
+    steps = ladder(embeddings, delta=delta, evaluation=evaluation, **task)
     finished()
 
-    # A curve may leave out more classes than the headline does, and says so beside itself.
-    of_curves = gathered(*(caveat for curve in drawn for point in curve.points for caveat in point.caveats))
-    caveats += [Caveat(each.kind, each, "curves") if each.about == "episodes" else each for each in of_curves]
-    caveats += [caveat for result in (labels, *certificates) if result for caveat in result.caveats]
+    caveats += [caveat for caveat in gathered(*steps.caveats) if caveat.kind == "no_guarantee"]
+    caveats += [_of_curve(caveat) for curve in drawn for point in curve.points for caveat in gathered(*point.caveats)]
+    caveats += [caveat for result in (labels, *steps.certificates) if result for caveat in result.caveats]
     return {
         "evaluation": evaluation,
         "geometry": geometry,
@@ -220,6 +208,11 @@ def _encoder(
         "ladder": steps,
         "caveats": caveats,
     }
+
+
+def _of_curve(caveat: Caveat) -> Caveat:
+    """A curve may leave out more classes than the headline does, and says so beside itself."""
+    return Caveat("curve_leaves_out_classes", caveat, "curves") if caveat.kind == "classes_left_out" else caveat
 
 
 def _budget(embeddings: Embeddings) -> float:
@@ -248,13 +241,8 @@ def _by_ways(pilot: Pilot, evaluation: Evaluation, caveats: list[str]) -> tuple[
         else:
             points.append(measured_point(pilot, (head, ways, shots, "these_classes")))
     if skipped:
-        caveats.append(
-            Caveat(
-                "too_costly",
-                f"Not measured, to save time: {listing(skipped)} ways. Ask for those ways to get them.",
-                "curves",
-            )
-        )
+        text = f"Not measured, to save time: {listing(skipped)} ways. Ask for those ways to get them."
+        caveats.append(Caveat("too_costly", text, "curves"))
     return tuple(points)
 
 

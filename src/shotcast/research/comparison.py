@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, gathered
 from shotcast.core.errors import InputError, listing, one_of
 from shotcast.core.results import Interval, Progress, Result
 from shotcast.data.embeddings import Embeddings, random_rows
@@ -105,9 +105,10 @@ def compare(
     loaded, failures = _load(candidates)
     aligned = align(loaded)
     reference = next((found for found in aligned.values() if found.groups is not None), next(iter(aligned.values())))
-    shots = usual_shots(units_of(reference).counts) if shots is None else shots
+    units = units_of(reference)
+    shots = usual_shots(units.counts) if shots is None else shots
     ways = usual_ways(reference, shots) if ways is None else ways
-    design = plan(reference, ways=ways, shots=shots, queries=queries, episodes=1, seed=seed)
+    design = plan(reference, units, ways=ways, shots=shots, queries=queries, episodes=1, seed=seed)
     design = sized(design, episodes, head, max(found.dimensions for found in aligned.values()))
 
     ranked, tallies, caveats = [], {}, list(design.caveats)
@@ -126,11 +127,8 @@ def compare(
             )
         )
         shared = [note for note in found.caveats if all(note in other.caveats for other in aligned.values())]
-        caveats += [
-            *shared,
-            *notes,
-            *(Caveat(note.kind, f"{name}: {note}", note.about) for note in found.caveats if note not in shared),
-        ]
+        own = [note for note in found.caveats if note not in shared]
+        caveats += [*shared, *notes, *(Caveat(note.kind, f"{name}: {note}", note.about) for note in own)]
         if progress:
             progress(done, len(aligned))
 
@@ -139,8 +137,8 @@ def compare(
     level = 1 - 0.05 / max(len(pairs), 1)  # Bonferroni
     gaps = tuple(_gap(a, b, tallies[a.name].minus(tallies[b.name]), over, level) for a, b in pairs)
     if any(gap.interval is None for gap in gaps):
-        caveats.append(Caveat("no_interval", "A gap that has no interval counts as a tie.", "episodes"))
-    caveats += [Caveat("not_ranked", f"{name} is not ranked: {reason}") for name, reason in failures.items()]
+        caveats.append(Caveat("gap_without_interval", "A gap that has no interval counts as a tie.", "episodes"))
+    caveats += [Caveat("not_ranked", f"{name} is not ranked: {reason}", "input") for name, reason in failures.items()]
     return Comparison(
         order=[candidate.name for candidate in ranked],
         candidates=tuple(ranked),
@@ -155,7 +153,7 @@ def compare(
         normalized=bool(normalize),
         rows=len(reference),
         classes=len(reference.classes),
-        caveats=tuple(dict.fromkeys(caveats)),
+        caveats=gathered(*caveats),
     )
 
 

@@ -68,11 +68,12 @@ class Monitor:
             return
         rows = to_host(as_features(features))
         labels = as_names("labels", labels, len(rows))
-        if not (kept := labels != self._no_label).any():
+        kept = labels != self._no_label
+        if not kept.any():
             return
         rows = rows[kept]  # a copy: the caller may reuse its buffer
-        names, places = np.unique(labels[kept], return_inverse=True)
-        self._batches.append((rows, self._encode(names.tolist(), rows.shape[1])[places]))
+        names, inverse = np.unique(labels[kept], return_inverse=True)
+        self._batches.append((rows, self._encode(names.tolist(), rows.shape[1])[inverse]))
         self._held += rows.size
         if self._held >= _HELD:
             self._fold()
@@ -90,12 +91,13 @@ class Monitor:
         states = [self._state()]
         group = sys.modules.get("torch.distributed")
         if distributed and group and group.is_available() and group.is_initialized():
-            own, states = states[0], states * group.get_world_size()
+            own, states = states[0], [None] * group.get_world_size()
             group.all_gather_object(states, own)
         total = Monitor()
         for state in states:
             total._add(state)
-        if (state := total._state()) is None:
+        state = total._state()
+        if state is None:
             raise InputError("The monitor has seen no rows. Call update(features, labels) first.")
         return _measured(state)
 
@@ -155,8 +157,8 @@ class Monitor:
         if self._batches:
             rows, codes = map(np.concatenate, zip(*self._batches, strict=True))
             self._batches, self._held = [], 0
-            present, places = np.unique(codes, return_inverse=True)
-            self._absorb(present, class_moments(rows, places, len(present)))
+            present, inverse = np.unique(codes, return_inverse=True)
+            self._absorb(present, class_moments(rows, inverse, len(present)))
             self._sample(Reservoir(rows, codes, self._rng.random(len(codes))))
 
     def _state(self) -> _State | None:
@@ -184,7 +186,8 @@ class Monitor:
 
     def _absorb(self, codes: np.ndarray, moments: Moments) -> None:
         total = self._moments or Moments(np.zeros(0, np.int64), np.zeros((0, self._width)), np.zeros(0))
-        if new := len(self._codes) - len(total.counts):
+        new = len(self._codes) - len(total.counts)
+        if new:
             ends = (0, new)
             total = Moments(
                 np.pad(total.counts, ends), np.pad(total.means, (ends, (0, 0))), np.pad(total.squares, ends)
@@ -202,10 +205,11 @@ def _measured(state: _State) -> Separation:
     found, sample = separation(state.moments), state.sample
     directional, error = along_means(Embeddings(sample.rows, sample.codes), state.moments, found.min_distance)
     caveats = []
-    if marks := [name for name in (-100, -1) if name in state.names]:
+    marks = [name for name in (-100, -1) if name in state.names]
+    if marks:
         text = f"The label {marks[0]} counts as a class. If it marks rows to ignore, give Monitor(no_label={marks[0]})."
-        caveats.append(Caveat("placeholder_label", text, "geometry"))
+        caveats.append(Caveat("placeholder_label", text))
     if len(sample.codes) < found.rows:
         text = f"directional_cdnv and ncc_error are estimates, from a random {len(sample.codes):,} of the rows."
-        caveats.append(Caveat("sampled_rows", text, "geometry"))
+        caveats.append(Caveat("geometry_sampled", text, "geometry"))
     return replace(found, directional_cdnv=directional, ncc_error=error, caveats=(*found.caveats, *caveats))

@@ -43,7 +43,7 @@ def test_the_most_crowded_classes_match_a_full_table(classes, most):
 
 def test_the_cluster_order_keeps_families_together_and_numbers_with_their_names():
     emb = families()
-    ordered = clustered(crowded(emb), 20, 20)
+    ordered = clustered(crowded(emb, 20), 20)
     assert np.count_nonzero(np.diff(np.array(ordered.classes) % 4)) == 3
     np.testing.assert_allclose(ordered.cdnv, slow_cdnv(emb)[np.ix_(ordered.classes, ordered.classes)])
 

@@ -13,6 +13,13 @@ from shotcast.data.units import Units, units_of
 
 Ways: TypeAlias = int | Literal["all"]
 
+_GROUPED = Caveat(
+    "grouped_episodes",
+    "Rows are grouped: a class's labelled examples each come from a different group, "
+    "queries come from other groups, and groups count equally whatever their size.",
+    "episodes",
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
@@ -55,6 +62,8 @@ class Design:
 
 def plan(
     embeddings: Embeddings,
+    source: Units | None = None,
+    /,
     *,
     ways: Ways,
     shots: int,
@@ -66,7 +75,8 @@ def plan(
 ) -> Design:
     """Check a setting against the data. A shared design's episodes are rounded up to whole rounds.
 
-    Classes under `smallest_class` rows are left out, so that several shot counts can use the same classes.
+    Classes under `smallest_class` rows are left out, so that several shot counts can use the same classes. `source`
+    is `units_of(embeddings)`, from a caller that plans many designs: finding it sorts every row.
     """
     shots, queries = whole_number("shots", shots), whole_number("queries", queries)
     episodes, seed = whole_number("episodes", episodes), whole_number("seed", seed, least=0)
@@ -78,7 +88,7 @@ def plan(
             'Use fewer ways or "all", or forecast it.'
         )
 
-    source = units_of(embeddings)
+    source = source or units_of(embeddings)
     smallest_class = max(smallest_class, shots + 1)
     classes = np.flatnonzero(source.counts >= smallest_class)
     needed = 2 if ways == "all" else wanted
@@ -91,24 +101,13 @@ def plan(
         )
 
     caveats = []
-    if small := [embeddings.classes[code] for code in np.flatnonzero(source.counts < smallest_class)]:
-        caveats.append(
-            Caveat(
-                "small_classes",
-                f"Left out for having fewer than {smallest_class:,} {source.noun}s: "
-                f"{count(len(small), 'class', 'classes')} ({listing(small, 10)}).",
-                "episodes",
-            )
-        )
+    small = [embeddings.classes[code] for code in np.flatnonzero(source.counts < smallest_class)]
+    if small:
+        which = f"{count(len(small), 'class', 'classes')} ({listing(small, 10)})"
+        text = f"Left out for having fewer than {smallest_class:,} {source.noun}s: {which}."
+        caveats.append(Caveat("classes_left_out", text, "episodes"))
     if source.bounds is not None:
-        caveats.append(
-            Caveat(
-                "grouped",
-                "Rows are grouped: a class's labelled examples each come from a different group, "
-                "queries come from other groups, and groups count equally whatever their size.",
-                "episodes",
-            )
-        )
+        caveats.append(_GROUPED)
     ways = min(wanted, len(classes))
     if not independent:
         episodes += -episodes % (len(classes) // ways)

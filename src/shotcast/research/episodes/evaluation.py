@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, gathered
 from shotcast.core.errors import count, listing, whole_number
 from shotcast.core.limits import check_limit
 from shotcast.core.results import Interval, Label, Progress, Result
 from shotcast.data.embeddings import Embeddings, random_rows
 from shotcast.learning.heads import Head
-from shotcast.learning.learner import Learner, as_learner
+from shotcast.learning.learner import as_learner
 from shotcast.learning.transforms import Transform
 from shotcast.research.episodes import intervals
 from shotcast.research.episodes.design import Design, Ways, plan
@@ -89,12 +89,7 @@ def evaluate(
     embeddings = random_rows(embeddings)
     learner = as_learner(head, embeddings.dimensions, center=center, normalize=normalize)
     design = plan(embeddings, ways=ways, shots=shots, queries=queries, episodes=1, seed=seed)
-    return evaluate_design(embeddings, sized(design, episodes, learner.head, embeddings.dimensions), learner, progress)
-
-
-def evaluate_design(
-    embeddings: Embeddings, design: Design, learner: Learner, progress: Progress | None = None
-) -> Evaluation:
+    design = sized(design, episodes, learner.head, embeddings.dimensions)
     sums = tally(design, score(embeddings, design, learner, confusions=True, progress=progress))
 
     names = [embeddings.classes[code] for code in design.classes]
@@ -118,7 +113,7 @@ def evaluate_design(
         _transform=learner.transform,
         class_accuracy={name: float(rate) for name, rate in zip(names, rates, strict=True) if not np.isnan(rate)},
         confusions=_worst_confusions(sums, names),
-        caveats=tuple(dict.fromkeys((*embeddings.caveats, *design.caveats, *these_caveats, *new_caveats))),
+        caveats=gathered(*embeddings.caveats, *design.caveats, *these_caveats, *new_caveats),
     )
 
 
@@ -137,22 +132,27 @@ def episode_cost(design: Design, head: Head, dimensions: int) -> float:
     scoring = design.ways * design.window * (design.ways * (dimensions + 60) + 200)
     same_rivals = design.ways == len(design.classes) and not design.independent
     gathering = 0 if same_rivals else 30 * design.ways**2 * dimensions
-    ordering = 600 * design.ways * (design.units.mean() + 5 * design.window) * design.crossed
+    ordering = 600 * design.ways * (design.units.mean() + 5 * design.window) if design.crossed else 0
     return head.rule.cost(design.ways, design.ways * design.shots, dimensions) + scoring + gathering + float(ordering)
 
 
 def interval_over(sums: Tally, over: str, embeddings: Embeddings) -> tuple[Interval | None, list[Caveat]]:
     """The interval over "these_classes" or "new_classes", or None, with what a reader should know of it."""
-    if reason := unsupported(sums, over, embeddings):
+    reason = _why_no_interval(sums, over, embeddings)
+    if reason:
         return None, [Caveat("no_interval", reason, "episodes")]
     if over == "these_classes":
         return intervals.these_classes(sums), []
-    return intervals.new_classes(sums), new_class_caveats(sums.design)
+    classes, caveats = len(sums.design.classes), []
+    if classes < _FEW_CLASSES:
+        text = f"The interval for new classes rests on only {classes} classes, so take it as rough."
+        caveats.append(Caveat("few_classes", text, "episodes"))
+    return intervals.new_classes(sums), caveats
 
 
-def unsupported(sums: Tally, over: str, embeddings: Embeddings) -> str | None:
-    """Why the data cannot support that interval, if it cannot."""
+def _why_no_interval(sums: Tally, over: str, embeddings: Embeddings) -> str | None:
     design = sums.design
+    small = [embeddings.classes[code] for code in design.classes[design.units < design.shots + 2]]
     if over == "new_classes":
         needed = max(design.ways + 3, 8)
         if len(design.classes) < needed:
@@ -160,9 +160,11 @@ def unsupported(sums: Tally, over: str, embeddings: Embeddings) -> str | None:
                 f"There is no interval for new classes: at {design.ways:,} ways it takes at least {needed:,} classes, "
                 f"and {len(design.classes):,} took part."
             )
-        if seen := embeddings.seen_classes:
-            return f"There is no interval for new classes: the encoder was trained on {listing(seen)}."
-    elif small := [embeddings.classes[code] for code in design.classes[design.units < design.shots + 2]]:
+        if embeddings.seen_classes:
+            return (
+                f"There is no interval for new classes: the encoder was trained on {listing(embeddings.seen_classes)}."
+            )
+    elif small:
         return (
             f"There is no interval for these classes at {count(design.shots, 'shot')}: it takes "
             f"{design.shots + 2:,} {design.source.noun}s of each class. One short: {listing(map(repr, small))}."
@@ -172,18 +174,6 @@ def unsupported(sums: Tally, over: str, embeddings: Embeddings) -> str | None:
     ):
         return f"There are too few episodes ({design.episodes:,}) for an interval that covers fresh data. Run more."
     return None
-
-
-def new_class_caveats(design: Design) -> list[Caveat]:
-    if len(design.classes) >= _FEW_CLASSES:
-        return []
-    return [
-        Caveat(
-            "few_classes",
-            f"The interval for new classes rests on only {len(design.classes)} classes, so take it as rough.",
-            "episodes",
-        )
-    ]
 
 
 def _worst_confusions(sums: Tally, names: list[Label], most: int = 20) -> tuple[Confusion, ...]:

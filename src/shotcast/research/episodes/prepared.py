@@ -22,7 +22,7 @@ class Prepared:
         order = np.argsort(embeddings.codes, kind="stable")
         firsts = np.unique(np.linspace(0, len(order) - 2, 128).astype(np.intp))
         pairs = to_host(transform.apply(take_rows(features, order[np.stack([firsts, firsts + 1])])))
-        offset = np.median(pairs[0], axis=0) * head.rule.ignores_offset
+        offset = np.median(pairs[0], axis=0) if head.rule.ignores_offset else np.zeros_like(pairs[0, 0])
         reach = float(((pairs - offset) ** 2).sum(axis=2).max())
         detail = float(np.median(((pairs[0] - pairs[1]) ** 2).sum(axis=1)))
         detail = min(detail, head.rule.finest_detail(head.alpha))

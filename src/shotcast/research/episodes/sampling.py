@@ -24,7 +24,7 @@ class Block:
     half: int
     """0 or 1. The halves are drawn independently, which lets the intervals cancel Monte Carlo noise."""
     classes: np.ndarray
-    """[lanes] The class's place in `Design.classes`."""
+    """[lanes] The class's index in `Design.classes`."""
     members: np.ndarray
     """[episodes, ways] The lanes of each episode."""
     rounds: np.ndarray
@@ -54,9 +54,9 @@ def _shared(design: Design) -> Iterator[Block]:
     starts = source.starts[design.classes]
     owners = np.repeat(np.arange(len(source.counts)), source.counts)
     orders = [np.argsort(owners + rng.random(len(owners)) / 2) for _ in range(2)]
-    places = [np.argsort(order) for order in orders]
+    ranks = [_inverse(order) for order in orders]
 
-    most = _CELLS // max(lanes * width, len(owners) * design.crossed)
+    most = _CELLS // max(lanes * width, len(owners) if design.crossed else 0)
     done = 0
     for index in itertools.count():
         half = index % 2
@@ -71,7 +71,7 @@ def _shared(design: Design) -> Iterator[Block]:
 
         first = (index // 2 * design.queries) % sizes
         window = orders[half][starts[:, None] + (first[:, None] + np.arange(width)) % sizes[:, None]]
-        taken = (places[half][support] - (starts + first)[members][..., None]) % sizes[members][..., None]
+        taken = (ranks[half][support] - (starts + first)[members][..., None]) % sizes[members][..., None]
         asked = np.zeros((lanes, depth, width), bool)
         asked[members, rounds[:, None]] = _first_free(taken, sizes[members], width, design.queries)
         block = _block(design, half, np.arange(lanes), members, rounds, support, window, asked, rng)
@@ -81,6 +81,13 @@ def _shared(design: Design) -> Iterator[Block]:
             return
         yield block
         done += depth
+
+
+def _inverse(order: np.ndarray) -> np.ndarray:
+    """The same as sorting a permutation, in one pass."""
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order))
+    return ranks
 
 
 def _depth(done: int, windows_change: bool) -> int:
@@ -104,10 +111,10 @@ def _first(block: Block, episodes: int) -> Block:
 
 
 def _first_free(taken: np.ndarray, sizes: np.ndarray, width: int, queries: int) -> np.ndarray:
-    """A mask of the first `queries` places in a window that are inside the class and not `taken` by the support."""
+    """A mask of the first `queries` positions in a window that are inside the class and not `taken` by the support."""
     ends = np.full(sizes.shape, queries)
-    for place in np.moveaxis(np.sort(taken, axis=-1), -1, 0):
-        ends += place < ends
+    for position in np.moveaxis(np.sort(taken, axis=-1), -1, 0):
+        ends += position < ends
     free = np.arange(width + 1, dtype=np.int32) < np.minimum(ends, sizes).astype(np.int32)[..., None]
     np.put_along_axis(free, np.minimum(taken, width), False, axis=-1)
     return free[..., :width]
@@ -116,25 +123,26 @@ def _first_free(taken: np.ndarray, sizes: np.ndarray, width: int, queries: int) 
 def _independent(design: Design) -> Iterator[Block]:
     rng = np.random.default_rng(design.seed)
     width = design.window - design.shots
-    cells = 16 * design.ways * design.window + len(design.source.rows) * design.crossed
+    cells = 16 * design.ways * design.window + (len(design.source.rows) if design.crossed else 0)
     for index, part in enumerate(row_slices(design.episodes, cells, _CELLS)):
         episodes = np.arange(part.stop - part.start)
         classes = _distinct(np.full(len(episodes), len(design.classes)), design.ways, rng)
         support = _supports(design, classes, episodes, rng)
 
         starts = design.source.starts[design.classes][classes.ravel(), None]
-        places = _distinct(design.units[classes.ravel()] - design.shots, width, rng)
-        window = starts + np.maximum(places, 0)
+        offsets = _distinct(design.units[classes.ravel()] - design.shots, width, rng)
+        window = starts + np.maximum(offsets, 0)
         for unit in np.sort(support.reshape(-1, design.shots), axis=1).T:
             window += window >= unit[:, None]  # step over the support
         members = np.arange(classes.size).reshape(classes.shape)
-        asked = places[:, None] >= 0
+        asked = offsets[:, None] >= 0
         yield _block(design, index % 2, classes.ravel(), members, 0 * episodes, support, window, asked, rng)
 
 
 def _distinct(sizes: np.ndarray, number: int, rng: np.random.Generator) -> np.ndarray:
     """A uniform set of `number` integers below each size. A smaller size is padded with -1."""
-    if 16 < number < (largest := int(sizes.max())) < number**2 // 8:
+    largest = int(sizes.max(initial=0))
+    if 16 < number < largest < number**2 // 8:
         keys = rng.random((*sizes.shape, largest), np.float32) + (np.arange(largest) >= sizes[..., None])
         lowest = np.argpartition(keys, number, axis=-1)[..., :number]
         return np.where(lowest < sizes[..., None], lowest, -1)

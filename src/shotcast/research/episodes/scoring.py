@@ -89,7 +89,8 @@ def _score_block(block: Block, rows: Prepared, head: Head, split_ties: bool, con
         asked, share = beside(block.asked[part], leads), beside(weight[part][:, None], leads)
         lead = xp.max(leads, axis=1)
         credit = cast((lead < 0) & asked, "float32")
-        if split_ties and xp.any(tied := (lead == 0) & asked):
+        tied = (lead == 0) & asked
+        if split_ties and xp.any(tied):
             credit += tied / (1 + xp.sum(leads == 0, axis=1, dtype=xp.float32))
         hits[part] = to_host(credit @ xp.ones_like(credit[0, 0]))
         query_weights[part[0]] += to_host(share @ cast(asked, "float32"))[:, 0]

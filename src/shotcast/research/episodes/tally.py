@@ -15,7 +15,7 @@ class Tally:
     accuracy: np.ndarray
     """[episodes]"""
     members: np.ndarray
-    """[episodes, ways] Places in `Design.classes`."""
+    """[episodes, ways] Indices into `Design.classes`."""
     halves: np.ndarray
     """[episodes]"""
     query_weights: np.ndarray
@@ -66,6 +66,8 @@ def tally(design: Design, scored: Iterable[Scores]) -> Tally:
 def _merged(confusions: np.ndarray, classes: int) -> np.ndarray:
     """One row for each pair of classes."""
     codes = (confusions[:, 0] * classes + confusions[:, 1]).astype(np.int64)
-    pairs, places = (np.arange(classes**2), codes) if classes**2 < len(codes) else np.unique(codes, return_inverse=True)
-    shares = np.bincount(places, confusions[:, 2], len(pairs))
+    pairs, inverse = (
+        (np.arange(classes**2), codes) if classes**2 < len(codes) else np.unique(codes, return_inverse=True)
+    )
+    shares = np.bincount(inverse, confusions[:, 2], len(pairs))
     return np.column_stack([*np.divmod(pairs, classes), shares])[shares > 0]

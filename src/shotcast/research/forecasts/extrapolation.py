@@ -78,7 +78,7 @@ def more_shots(
         return max(z, 0.0) / math.sqrt(1 - fade * min(max(share, 0.0), 1.0))
 
     # Near chance, or on few rows, the points hardly fix the share. A logistic curve can also stall, then climb again.
-    unsure = math.hypot(doubt * share, 0.25 * (last.down + last.up) / top, 0.15 * learns_shapes)
+    unsure = math.hypot(doubt * share, 0.25 * (last.down + last.up) / top, 0.15 if learns_shapes else 0)
     centre = reach(top, share)
     down = math.hypot(centre - reach(top - last.down, share), centre - reach(top, share - unsure))
     up = math.hypot(reach(top + last.up, share) - centre, reach(top, share + unsure) - centre)

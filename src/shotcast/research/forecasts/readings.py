@@ -77,6 +77,7 @@ class Pilot:
         """As many episodes as the budget pays for, and fewer queries where even the fewest episodes cost too much."""
         design = plan(
             self.embeddings,
+            self.units,
             ways=ways,
             shots=shots,
             queries=100,
@@ -119,14 +120,8 @@ class Pilot:
             interval, caveats = interval_over(sums, over, self.embeddings)
             if over == "these_classes" and interval is None:
                 interval = intervals.these_classes(sums)
-                caveats = [
-                    Caveat(
-                        "rough_interval",
-                        f"At {count(shots, 'shot')} only one {self.units.noun} is left to test, "
-                        "so the interval is rough.",
-                        "curves",
-                    )
-                ]
+                text = f"At {count(shots, 'shot')} one {self.units.noun} is left to test, so the interval is rough."
+                caveats = [Caveat("rough_interval", text, "curves")]
             steady = float(np.nanmean(intervals.class_accuracy(sums)))
             self._readings[key] = Reading(sums.mean, steady, interval, (*design.caveats, *caveats))
         return self._readings[key]

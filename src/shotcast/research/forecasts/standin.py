@@ -75,7 +75,7 @@ def fit_stand_in(pilot: Pilot) -> StandIn:
     rows = rows - origin
     size = min(width, _MOST_DIMENSIONS)
 
-    # The spectrum of few rows is far too steep, so each axis's variances come from rows that had no say in the axis.
+    # The spectrum of few rows is far too steep, so each axis's variances come from rows that did not shape the axis.
     folds = min(each // 2, 3)
     between, total = np.zeros(size), np.zeros(size)
     for fold in range(folds):

@@ -30,9 +30,9 @@ class Crowd:
     rival_cdnv: np.ndarray
     total: int
 
-    def take(self, places: np.ndarray) -> Crowd:
-        classes, rivals = (tuple(names[place] for place in places) for names in (self.classes, self.rivals))
-        return Crowd(classes, self.cdnv[np.ix_(places, places)], rivals, self.rival_cdnv[places], self.total)
+    def take(self, kept: np.ndarray) -> Crowd:
+        classes, rivals = (tuple(names[index] for index in kept) for names in (self.classes, self.rivals))
+        return Crowd(classes, self.cdnv[np.ix_(kept, kept)], rivals, self.rival_cdnv[kept], self.total)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,16 +73,16 @@ def clustered(crowd: Crowd, most: int) -> Crowd:
 
 
 def positions(crowd: Crowd) -> np.ndarray:
-    """[classes, 2] places that keep neighbours together. Long distances mean little."""
+    """[classes, 2] points that keep neighbours together. Long distances mean little."""
     gaps = _gaps(crowd)
     squares = gaps**2 - (gaps**2).mean(axis=0)
     strengths, axes = np.linalg.eigh((squares.mean(axis=1, keepdims=True) - squares) / 2)  # classical scaling
-    places = axes[:, :-3:-1] * np.sqrt(strengths[:-3:-1].clip(0))
-    if len(gaps) <= _FEW or not places.any():
-        return places
+    points = axes[:, :-3:-1] * np.sqrt(strengths[:-3:-1].clip(0))
+    if len(gaps) <= _FEW or not points.any():
+        return points
     from sklearn.manifold import TSNE
 
-    start = 1e-4 * places / places[:, 0].std()
+    start = 1e-4 * points / points[:, 0].std()
     perplexity = min(15, len(gaps) / 3)
     options = {"metric": "precomputed", "method": "exact", "max_iter": 400, "random_state": 0}
     return TSNE(init=start, perplexity=perplexity, early_exaggeration=4, **options).fit_transform(gaps)

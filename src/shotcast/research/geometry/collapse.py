@@ -54,14 +54,16 @@ def collapse(embeddings: Embeddings, moments: Moments, weights: Any, bias: Any, 
     skew = sum(np.abs(units[some] @ units.T + 1 / (classes - 1)).sum() for some in row_slices(classes, classes))
     skew -= (np.vecdot(units, units) + 1 / (classes - 1)).sum()
     nc3 = None if weights is None else ((weights / np.linalg.norm(weights) - means / np.linalg.norm(means)) ** 2).sum()
+    caveats = list(embeddings.caveats)
+    if coincide:
+        caveats.append(Caveat("same_mean", "Two classes have the same mean, so NC1 is given as infinite.", "geometry"))
     return Collapse(
         nc1=np.inf if coincide else float(nc1),
         nc2_equinorm=float(lengths.std() / lengths.mean()),
         nc2_equiangular=max(float(skew / (classes * (classes - 1))), 0.0),
         nc3=None if nc3 is None else float(nc3),
         nc4=None if weights is None else float(disagreements / len(embeddings)),
-        caveats=embeddings.caveats
-        + (Caveat("same_mean", "Two classes have the same mean, so NC1 is given as infinite.", "geometry"),) * coincide,
+        caveats=tuple(caveats),
     )
 
 

@@ -68,8 +68,8 @@ def _noise_dimensions(embeddings: Embeddings, units: Units, draws: int = 1000) -
     draws = min(draws, (1 << 21) // embeddings.dimensions)
     least = 4 if units.counts.max() >= 4 else 2
     classes = rng.choice(np.flatnonzero(units.counts >= least), draws)
-    places = (rng.integers(units.counts[classes])[:, None] + np.arange(least)) % units.counts[classes, None]
-    rows = units.pick_rows(units.starts[classes, None] + places, rng)
+    offsets = (rng.integers(units.counts[classes])[:, None] + np.arange(least)) % units.counts[classes, None]
+    rows = units.pick_rows(units.starts[classes, None] + offsets, rng)
     rows = to_host(cast(take_rows(embeddings.features, rows), "float64"))
     a = rows[:, 0] - rows[:, 1]
     b = rows[:, 2] - rows[:, 3] if least == 4 else np.roll(a, 1, axis=0)  # tiny classes borrow from each other

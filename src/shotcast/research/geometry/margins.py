@@ -58,23 +58,15 @@ def sample_classes(
     kept = min(len(classes), most, max(_FEWEST_CLASSES, int(budget / emb.counts[classes].mean())))
     caveats = []
     if kept < len(classes):
-        caveats.append(
-            Caveat(
-                "sampled_classes",
-                f"Pairwise figures use the pairs among a random {kept:,} of the {len(classes):,} classes.",
-                "bounds",
-            )
-        )
+        text = f"Pairwise figures use the pairs among a random {kept:,} of the {len(classes):,} classes."
+        caveats.append(Caveat("pairs_sampled", text, "bounds"))
         classes = np.sort(rng.choice(classes, kept, replace=False))
     members = rows_by_class(emb.codes, len(emb.classes))
     sizes = emb.counts[classes]
     cap = sizes.max() if sizes.sum() <= 1.25 * budget else max(2, budget // kept)
     if cap < sizes.max():
-        caveats.append(
-            Caveat(
-                "sampled_rows", f"Pairwise figures use at most {count(int(cap), 'random row')} of each class.", "bounds"
-            )
-        )
+        text = f"Pairwise figures use at most {count(int(cap), 'random row')} of each class."
+        caveats.append(Caveat("pairs_sampled", text, "bounds"))
 
     means, deviations = [], []
     for code in classes:
@@ -190,6 +182,7 @@ def effective_dimensions(sample: ClassSample) -> np.ndarray:
     dimensions = np.ones(len(sample.deviations))
     for code, rows in enumerate(sample.deviations):
         gram = rows.T @ rows if rows.shape[1] < len(rows) else rows @ rows.T
-        if (trace := np.trace(gram)) > 0:
+        trace = np.trace(gram)
+        if trace > 0:
             dimensions[code] = trace / np.linalg.eigvalsh(gram)[-1]
     return np.clip(dimensions, 1, sample.means.shape[1])

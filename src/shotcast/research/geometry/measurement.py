@@ -17,7 +17,7 @@ from shotcast.research.geometry.collapse import Collapse, collapse
 from shotcast.research.geometry.debiasing import MeanNoise, mean_noise
 from shotcast.research.geometry.moments import Moments, class_moments
 from shotcast.research.geometry.projections import project
-from shotcast.research.geometry.separation import MeanDistances, few_rows_caveat, ratio
+from shotcast.research.geometry.separation import MeanDistances, few_rows_caveats, ratio
 
 _NAMED = 10
 
@@ -115,8 +115,8 @@ def measure(embeddings: Embeddings, *, margin: float = 0.0, progress: Progress |
         unresolved += np.count_nonzero(np.triu(doubtful, some.start + 1))
         symmetric = ratio((variances[some, None] + variances) / 2, squared)
         symmetric[np.arange(classes) <= np.arange(classes)[some, None]] = -1
-        for place in np.argpartition(-symmetric, min(_NAMED, symmetric.size - 1), axis=None)[:_NAMED].tolist():
-            i, j = divmod(place, classes)
+        for index in np.argpartition(-symmetric, min(_NAMED, symmetric.size - 1), axis=None)[:_NAMED].tolist():
+            i, j = divmod(index, classes)
             if symmetric[i, j] >= 0:
                 distance = math.sqrt(squared[i, j])
                 closest.append(Pair(names[some][i], names[j], float(symmetric[i, j]), distance, not doubtful[i, j]))
@@ -161,37 +161,23 @@ def _corrected(
 
 def _caveats(embeddings: Embeddings, closest: list[Pair], unresolved: int, corrected: bool) -> list[Caveat]:
     caveats = []
-    if same := [f"{pair.first} / {pair.second}" for pair in closest if pair.distance == 0]:
-        caveats.append(
-            Caveat(
-                "same_mean",
-                f"Some classes have the same mean, so CDNV is infinite: {listing(same, 3)}. "
-                "Check that the features are not constant, and that no class is there twice.",
-                "geometry",
-            )
+    same = [f"{pair.first} / {pair.second}" for pair in closest if pair.distance == 0]
+    if same:
+        text = (
+            f"Some classes have the same mean, so CDNV is infinite: {listing(same, 3)}. "
+            "Check that the features are not constant, and that no class is there twice."
         )
+        caveats.append(Caveat("same_mean", text, "geometry"))
     if not corrected:
-        caveats.append(
-            Caveat(
-                "single_rows",
-                "No class has two independent rows, so CDNV and nearest-centre accuracy say nothing here.",
-                "geometry",
-            )
-        )
-        return caveats
-    if embeddings.counts.min() < 20:
-        caveats.append(
-            Caveat("few_rows", f"{few_rows_caveat(int(embeddings.counts.min()))} Use the corrected value.", "geometry")
-        )
+        text = "No class has two independent rows, so CDNV and nearest-centre accuracy say nothing here."
+        return [*caveats, Caveat("no_spread", text, "geometry")]
+    caveats += few_rows_caveats(embeddings.counts, "Use the corrected value.")
     if unresolved and not same:
         named = [f"{pair.first} / {pair.second}" for pair in closest if not pair.resolved]
-        caveats.append(
-            Caveat(
-                "unresolved_pairs",
-                f"The means of {count(unresolved, 'pair')} of classes lie no further apart than sampling "
-                "noise could put "
-                f"them{f' ({listing(named[:3])})' if named else ''}, so even the corrected CDNV may be too low.",
-                "geometry",
-            )
+        which = f" ({listing(named[:3])})" if named else ""
+        text = (
+            f"The means of {count(unresolved, 'pair')} of classes lie no further apart than sampling noise could put "
+            f"them{which}, so even the corrected CDNV may be too low."
         )
+        caveats.append(Caveat("unresolved_pairs", text, "geometry"))
     return caveats

@@ -50,16 +50,16 @@ def project(embeddings: Embeddings, moments: Moments, margin: float, least_dista
         halves = cast(beside(np.where(table > 0, table / 2, -np.inf), features), dtype)  # a twin beats every row
 
         squares, correct, errors = np.zeros(table.shape), np.zeros(len(table)), np.zeros(len(table))
-        for place, piece in enumerate(pieces):
-            along = products[piece] - products[piece, classes.start + place, None]
-            beaten = along >= halves[place]
-            correct[place] = len(along) - int(xp.count_nonzero(xp.any(beaten, axis=1)))
+        for index, piece in enumerate(pieces):
+            along = products[piece] - products[piece, classes.start + index, None]
+            beaten = along >= halves[index]
+            correct[index] = len(along) - int(xp.count_nonzero(xp.any(beaten, axis=1)))
             if margin:  # |x - mean_j| <= |x - mean_i| + margin, squared
                 lengths = xp.linalg.vector_norm(residuals[piece], axis=1, keepdims=True)
-                beaten = along + margin * (lengths + margin / 2) >= halves[place]
-            errors[place] = int(xp.count_nonzero(beaten))
+                beaten = along + margin * (lengths + margin / 2) >= halves[index]
+            errors[index] = int(xp.count_nonzero(beaten))
             along *= along
-            squares[place] = to_host(xp.sum(along, axis=0))
+            squares[index] = to_host(xp.sum(along, axis=0))
         return Projections(classes, ratio(squares / embeddings.counts[classes, None], table**2), correct, errors)
 
     width = max(len(moments.counts) // 4, embeddings.dimensions)

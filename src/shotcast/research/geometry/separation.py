@@ -69,17 +69,17 @@ def separation(moments: Moments) -> Separation:
     for some, table in MeanDistances(moments):
         total += ratio(moments.variances[some, None], table).sum()
         least = min(least, table.min())
-    few = int(moments.counts.min())
     return Separation(
         cdnv=float(total / (classes * (classes - 1))),
         min_distance=float(np.sqrt(least)),
         classes=classes,
         rows=int(moments.counts.sum()),
-        caveats=(Caveat("few_rows", few_rows_caveat(few), "geometry"),) if few < 20 else (),
+        caveats=few_rows_caveats(moments.counts),
     )
 
 
-def few_rows_caveat(rows: int) -> str:
-    return (
-        f"The smallest class has only {rows} of the 20 or so rows that plain CDNV needs: on few rows it reads too low."
-    )
+def few_rows_caveats(counts: np.ndarray, remedy: str = "") -> tuple[Caveat, ...]:
+    if counts.min() >= 20:
+        return ()
+    text = f"The smallest class has only {counts.min()} of the 20 or so rows that plain CDNV needs"
+    return (Caveat("cdnv_reads_low", f"{text}: on few rows it reads too low. {remedy}".strip(), "geometry"),)

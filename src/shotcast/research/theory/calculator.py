@@ -45,7 +45,7 @@ def calculate(
             "The guarantees hold if the observed error is the mean over every possible episode, on held-out rows "
             "drawn independently, with ties counted as errors. Given embeddings, shotcast sees to the episodes itself."
         )
-        caveats.append(Caveat("bare_numbers", text, "bounds"))
+        caveats.append(Caveat("assumption", text, "bounds"))
     elif target is not None:
         raise InputError("target needs observed_error: the classes that it takes depend on the gap between the two.")
 

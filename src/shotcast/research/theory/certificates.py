@@ -61,18 +61,15 @@ def certify(
     if over == "new_classes":
         bound = hinge_limit(observed, design.per_round, share)
         method = f"hinge bound on {count(design.per_round, 'disjoint task')}"
-        if target is None and (nearby := math.ceil(100 * observed + 5) / 100) < bound:
+        nearby = math.ceil(100 * observed + 5) / 100
+        if target is None and nearby < bound:
             target = nearby
-        if target is not None and (blocks := blocks_needed(target, observed, share)):
+        blocks = None if target is None else blocks_needed(target, observed, share)
+        if blocks:
             needed = blocks * design.ways
         elif target is not None:
-            caveats.append(
-                Caveat(
-                    "target_out_of_reach",
-                    f"No practical number of classes certifies {target:.1%}, as {observed:.1%} is observed.",
-                    "bounds",
-                )
-            )
+            text = f"No practical number of classes certifies {target:.1%}, as {observed:.1%} is observed."
+            caveats.append(Caveat("target_out_of_reach", text, "bounds"))
     else:
         bound = resampled_limit(observed, samples, design.episodes, share)
         method = "Chernoff bound over rows and episodes"
@@ -122,22 +119,14 @@ def _slack_caveats(emb: Embeddings, design: Design) -> list[Caveat]:
     caveats = []
     if 2 * design.units.min() <= np.median(design.units):
         smallest = emb.classes[design.classes[design.units.argmin()]]
-        caveats.append(
-            Caveat(
-                "smallest_class",
-                f"The guarantee for these classes is only as tight as the smallest allows: {smallest}, with "
-                f"{count(int(design.units.min()), design.source.noun)}.",
-                "bounds",
-            )
-        )
+        size = count(int(design.units.min()), design.source.noun)
+        text = f"The guarantee for these classes is only as tight as the smallest allows: {smallest}, with {size}."
+        caveats.append(Caveat("smallest_class", text, "bounds"))
     if design.episodes < min(effective_samples(design), 1000):
         more = math.ceil(EPISODES_PER_SAMPLE * effective_samples(design))
-        caveats.append(
-            Caveat(
-                "few_episodes",
-                f"The guarantee for these classes rests on only {count(design.episodes, 'episode')}. "
-                f"More, up to about {more:,}, would tighten it.",
-                "bounds",
-            )
+        text = (
+            f"The guarantee for these classes rests on only {count(design.episodes, 'episode')}. "
+            f"More, up to about {more:,}, would tighten it."
         )
+        caveats.append(Caveat("few_episodes", text, "bounds"))
     return caveats

@@ -144,7 +144,8 @@ def _trace(module: nn.Module, zero: Tensor) -> Iterator[_Step]:
         if sources != [last]:
             raise InputError(f"{_operation(node, runner)[1]} is on a branch or a skip connection. {_COVERED}")
         yield _step(node, last, runner)
-        varying.add(last := node)
+        varying.add(node)
+        last = node
     if output.args[0] is not last:
         raise InputError(f"The network does not return just its last layer's output. {_COVERED}")
 

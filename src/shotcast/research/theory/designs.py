@@ -92,8 +92,8 @@ def _deal(units: np.ndarray, owners: np.ndarray, groups: np.ndarray, rng: np.ran
     shared = rng.permutation(units[~kept[units]])
     for unit, group, owner in zip(shared.tolist(), groups[shared].tolist(), owners[shared].tolist(), strict=True):
         options.setdefault(group, []).append((unit, owner))
-    for places in sorted(options.values(), key=len):
-        unit, owner = min(places, key=lambda place: held[place[1]])
+    for shares in sorted(options.values(), key=len):
+        unit, owner = min(shares, key=lambda share: held[share[1]])
         kept[unit] = True
         held[owner] += 1
     return kept

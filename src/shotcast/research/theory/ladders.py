@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, gathered
 from shotcast.core.errors import InputError, fraction, whole_number
 from shotcast.data.embeddings import Embeddings, random_rows
 from shotcast.learning.heads import NCC, Head, as_head
@@ -95,21 +95,11 @@ def ladder(
     caveats += [caveat for certificate in certificates for caveat in certificate.caveats]
     caveats += [*sample.caveats, *theorem_caveats]
     if head != NCC:
-        caveats.append(
-            Caveat(
-                "other_head",
-                f"The pairwise figures and the theorem are about the nearest-centre head, not {head.name}.",
-                "bounds",
-            )
-        )
+        text = f"The pairwise figures and the theorem are about the nearest-centre head, not {head.name}."
+        caveats.append(Caveat("other_head", text, "bounds"))
     if emb.groups is not None:
-        caveats.append(
-            Caveat(
-                "groups_ignored",
-                "The pairwise figures and the theorem ignore groups, so they can lie under the measured error.",
-                "bounds",
-            )
-        )
+        text = "The pairwise figures and the theorem ignore groups, so they can lie under the measured error."
+        caveats.append(Caveat("groups_ignored", text, "bounds"))
     return Ladder(
         ways=ways,
         shots=shots,
@@ -117,7 +107,7 @@ def ladder(
         rungs=rungs,
         certificates=certificates,
         theorem=theorem,
-        caveats=tuple(dict.fromkeys(caveats)),
+        caveats=gathered(*caveats),
     )
 
 

@@ -101,7 +101,8 @@ def pairwise(
 
 def moment_errors(sample: margins.ClassSample, shots: int) -> tuple[np.ndarray, np.ndarray]:
     """Cantelli's bound var/(var + mean^2) on each pair's error, and the prediction Phi(-mean/sqrt(var))."""
-    if 0 < (size := sample.distances.max()) < 1e-50:  # fourth powers would underflow, and pass for certainty
+    size = sample.distances.max()
+    if 0 < size < 1e-50:  # fourth powers would underflow, and pass for certainty
         sample = replace(sample, means=sample.means / size, deviations=[rows / size for rows in sample.deviations])
     mean, variance = margins.margin_moments(sample, shots)
     # With no variance the margin is certain, and a margin of zero is a tie.

@@ -144,30 +144,24 @@ def theorem_on_rows(
     else:
         # The theorem is about equal classes, so each keeps `rows` rows, and the rest go to a class that is dropped.
         codes, members = np.full(len(emb), len(classes)), rows_by_class(emb.codes, len(emb.classes))
-        for place, code in enumerate(classes):
-            codes[rng.choice(members[code], rows, replace=False)] = place
+        for index, code in enumerate(classes):
+            codes[rng.choice(members[code], rows, replace=False)] = index
         found = separation(class_moments(emb.features, codes, len(classes) + 1).take(np.arange(len(classes))))
         nearest, cdnv = found.min_distance, found.cdnv
         if emb.counts[classes].max() > rows:
-            caveats.append(
-                Caveat(
-                    "equal_classes",
-                    f"Theorem 6 needs classes of one size, so it uses {rows:,} random rows of each.",
-                    "bounds",
-                )
-            )
+            text = f"Theorem 6 needs classes of one size, so it uses {rows:,} random rows of each."
+            caveats.append(Caveat("equal_classes", text, "bounds"))
 
     on_source = len(emb.seen_classes) == len(emb.classes) == len(emb.provenance.source_classes)
-    caveats.append(
-        Caveat("source_rows", "Theorem 6 takes these rows to be the training sample of the source classes.", "bounds")
-        if on_source
-        else Caveat(
-            "not_source_rows",
+    if on_source:
+        text = "Theorem 6 takes these rows to be the training sample of the source classes."
+        caveats.append(Caveat("assumption", text, "bounds"))
+    else:
+        text = (
             "Theorem 6's CDNV, least distance and sizes are meant to be those of the source classes' training rows. "
-            "These are not known to be such rows, so its value here only shows its scale.",
-            "bounds",
+            "These are not known to be such rows, so its value here only shows its scale."
         )
-    )
+        caveats.append(Caveat("not_source_rows", text, "bounds"))
     kind: Kind = "guaranteed" if network and on_source and emb.groups is None else "sample_bound"
     if not nearest or not math.isfinite(cdnv):
         return None, make_rung("Theorem 6", kind, math.inf, ways, _SAME_MEAN), caveats
