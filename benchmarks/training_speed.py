@@ -12,8 +12,9 @@ import time
 import numpy as np
 import torch
 
+from shotcast.encoding.runs.views import as_floats
 from shotcast.pretraining import make_recipe
-from shotcast.research.pretraining.augment import as_floats, draw_epoch
+from shotcast.research.pretraining.augment import draw_epoch
 from shotcast.research.pretraining.hardware import choose_device, describe
 from shotcast.research.pretraining.step import Classifier, Stepper
 

@@ -10,7 +10,7 @@ from PIL import Image
 from small_models import save_timm, save_transformers
 
 from shotcast import InputError, embed
-from shotcast.encoding.pixels import of_processor, pixels_of
+from shotcast.encoding.pixels import of_processor, pixels_of, to_pixels
 
 timm = pytest.importorskip("timm")
 hf = pytest.importorskip("transformers")
@@ -50,7 +50,6 @@ def test_transformers(kind, options, size):
 
 @pytest.mark.parametrize(("channels", "inverted"), [(1, True), (3, False)])
 def test_a_training_run(channels, inverted):
-    from shotcast.research.pretraining.datasets.collection import to_pixels
 
     inputs = {"channels": channels, "size": 16, "inverted": inverted}
     expected = to_pixels(noise(50, 41), **inputs).transpose(2, 0, 1) / 255

@@ -36,6 +36,12 @@ class Caveat(str):
         return Caveat, (self.kind, str(self), self.about)
 
 
+TRAINING_ROWS = Caveat(
+    "training_rows",
+    "These rows include images that the encoder was trained on, so their accuracy flatters it.",
+)
+
+
 def gathered(*caveats: str) -> tuple[Caveat, ...]:
     """Each once, in order. A plain string, from a user or an old file, has the kind "note"."""
     return tuple(each if isinstance(each, Caveat) else Caveat("note", each) for each in dict.fromkeys(caveats))

@@ -47,10 +47,13 @@ def _spellings(name: str) -> list[bytes]:
 def _digest(folder: Path, files: Iterable[Path]) -> str:
     digest = hashlib.sha256()
     for path in sorted(filter(Path.is_file, files)):
-        with reading(path), open(path, "rb") as file:
-            digest.update(os.fsencode(path.relative_to(folder).as_posix()))
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+        digest.update(os.fsencode(path.relative_to(folder).as_posix()) + bytes.fromhex(file_digest(path)))
     return digest.hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with reading(path), open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def weights_digest(module: Any) -> str:

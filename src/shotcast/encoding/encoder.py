@@ -3,18 +3,30 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from shotcast.core.caveats import Caveat
 from shotcast.core.errors import InputError, one_of, whole_number
-
-if TYPE_CHECKING:
-    from shotcast.encoding.graphs import Graph
+from shotcast.encoding.pixels import Pixels
 
 FINAL = "final"
 """The layer name of a model's own pooled features."""
 NO_LIMIT = 1_000_000
 """Tokenizers mark "no limit" with a number past this."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Graph:
+    """An ONNX file, how examples are prepared for it, and how one of its outputs becomes features."""
+
+    path: Path
+    output: str
+    pooling: str = "none"
+    normalize: bool = False
+    pixels: Pixels | None = None
+    tokenizer: Any = None
+    """One of the tokenizers library's, set to truncate as the model needs."""
+    prompt: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +49,7 @@ class Encoder:
     caveats: tuple[Caveat, ...] = ()
     tokenizer: Any = None
     """That of transformers, which an export takes along."""
-    graph: "Graph | None" = None
+    graph: Graph | None = None
     """What `forward` runs, for an ONNX encoder."""
 
     @property

@@ -1,6 +1,5 @@
 """An export: a folder with a classifier, its encoder as ONNX, and a versioned record of how the two are used."""
 
-import hashlib
 import json
 import os
 import secrets
@@ -19,6 +18,7 @@ from shotcast.core.result_files import plain
 from shotcast.core.versions import Format
 from shotcast.data.embeddings import Provenance
 from shotcast.data.stored import read_provenance
+from shotcast.encoding.digests import file_digest
 
 EXPORT = Format("shotcast-export")
 RECORD = "export.json"
@@ -85,15 +85,10 @@ def write_record(folder: Path, export: Export) -> None:
     (folder / RECORD).write_text(json.dumps(header | plain(export), indent=1) + "\n", encoding="ascii")
 
 
-def digest_of(path: Path) -> str:
-    with reading(path), open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def check_files(folder: Path, export: Export) -> None:
     """ONNX keeps no checksum, and a graph with damaged weights would still give numbers."""
     for name, digest in export.digests.items():
-        if not (folder / name).is_file() or digest_of(folder / name) != digest:
+        if not (folder / name).is_file() or file_digest(folder / name) != digest:
             raise InputError(
                 f"{folder / name} is missing, or is not the file that was exported. Copy the folder again."
             )

@@ -9,9 +9,9 @@ from shotcast.core.caveats import Caveat
 from shotcast.core.errors import InputError
 from shotcast.core.result_files import plain
 from shotcast.data.identity import prompt_of
-from shotcast.encoding.encoder import Encoder, Model, wrong_modality
+from shotcast.encoding.encoder import Encoder, Graph, Model, wrong_modality
 from shotcast.encoding.export_folder import TOKENIZER, Export, check_files, read_export, whole_record
-from shotcast.encoding.graphs import POOLINGS, Graph, graph_encoder, open_session, read_tokenizer, runtime
+from shotcast.encoding.graphs import POOLINGS, graph_encoder, open_session, read_tokenizer, runtime
 from shotcast.encoding.pixels import Pixels
 
 

@@ -17,11 +17,12 @@ from shotcast.data.identity import CALLERS, check_same_encoder
 from shotcast.data.rows import Rows
 from shotcast.encoding.batches import image_batches
 from shotcast.encoding.checkpoints import graph_files
-from shotcast.encoding.encoder import FINAL, Encoder, Model, Options
-from shotcast.encoding.export_folder import CLASSIFIER, TOKENIZER, Export, digest_of, replacing_export, write_record
+from shotcast.encoding.digests import file_digest
+from shotcast.encoding.encoder import FINAL, Encoder, Graph, Model, Options
+from shotcast.encoding.export_folder import CLASSIFIER, TOKENIZER, Export, replacing_export, write_record
 from shotcast.encoding.exported import exported_model, recorded
 from shotcast.encoding.forward import running
-from shotcast.encoding.graphs import Graph, runtime
+from shotcast.encoding.graphs import runtime
 from shotcast.encoding.models import as_model
 from shotcast.encoding.pipeline import encode_with
 from shotcast.encoding.pixels import pixels_of
@@ -90,7 +91,7 @@ def export(
             original=expected.provenance,
             graph=recorded(graph),
             caveats=[(caveat.kind, caveat) for caveat in loaded.caveats],
-            digests={path.name: digest_of(path) for path in sorted(scratch.iterdir())},
+            digests={path.name: file_digest(path) for path in sorted(scratch.iterdir())},
         )
         write_record(scratch, record)
         checked = _check(scratch, probes, expected, options)

@@ -11,8 +11,7 @@ import numpy as np
 from shotcast.core.errors import InputError, MissingExtraError, listing, require
 from shotcast.core.files import damaged
 from shotcast.encoding.batches import cores
-from shotcast.encoding.encoder import Encoder, gist
-from shotcast.encoding.pixels import Pixels
+from shotcast.encoding.encoder import Encoder, Graph, gist
 
 # A batch holds texts of one length, so there is no padding to leave out.
 POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -23,20 +22,6 @@ POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "mean": lambda states: states.mean(axis=1) if states.ndim == 3 else states.mean(axis=(2, 3)),
 }
 _TYPES = {"tensor(int32)": np.int32, "tensor(int64)": np.int64, "tensor(bool)": bool, "tensor(float16)": np.float16}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Graph:
-    """An ONNX file, how examples are prepared for it, and how one of its outputs becomes features."""
-
-    path: Path
-    output: str
-    pooling: str = "none"
-    normalize: bool = False
-    pixels: Pixels | None = None
-    tokenizer: Any = None
-    """One of the tokenizers library's, set to truncate as the model needs."""
-    prompt: str = ""
 
 
 def runtime(purpose: str = "An ONNX encoder") -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import TRAINING_ROWS, Caveat
 from shotcast.core.errors import InputError, count, listing
 from shotcast.core.results import Progress
 from shotcast.data.read.images import UnreadableImageError, image_bytes, read_image
@@ -22,7 +22,6 @@ from shotcast.encoding.cache import FeatureCache
 from shotcast.encoding.encoder import FINAL, Model, Options
 from shotcast.encoding.forward import RowsHiddenError, Runner, running
 from shotcast.encoding.models import as_model
-from shotcast.research.theory.safeguards import TRAINING_ROWS
 
 _SECONDS_BETWEEN_SAVES = 2.0
 _LIBRARIES = {"image": ("timm", "transformers", "pillow"), "text": ("sentence-transformers", "transformers")}

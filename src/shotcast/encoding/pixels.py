@@ -22,6 +22,13 @@ def without_far_ends(image: Image.Image) -> Image.Image:
     return image.crop((left, top, image.width - left, image.height - top)) if left or top else image
 
 
+def to_pixels(image: Image.Image, *, channels: int, size: int, inverted: bool = False) -> np.ndarray:
+    """The central square of an image as size x size x channels bytes. Training and the encoder both use this."""
+    image = ImageOps.fit(image.convert("L" if channels == 1 else "RGB"), (size, size), Image.Resampling.BICUBIC)
+    pixels = np.array(image).reshape(size, size, channels)
+    return 255 - pixels if inverted else pixels
+
+
 @dataclass(frozen=True, kw_only=True)
 class Pixels:
     """Resize, crop the centre, and standardise each channel, on a scale from 0 to 1. Sizes are height and width."""

@@ -8,8 +8,8 @@ from typing import Any
 from shotcast.core.caveats import Caveat
 from shotcast.core.errors import InputError, listing
 from shotcast.encoding.checkpoints import Checkpoint
-from shotcast.encoding.encoder import NO_LIMIT, Encoder, wrong_modality
-from shotcast.encoding.graphs import POOLINGS, Graph, graph_encoder, open_session, read_tokenizer, runtime
+from shotcast.encoding.encoder import NO_LIMIT, Encoder, Graph, wrong_modality
+from shotcast.encoding.graphs import POOLINGS, graph_encoder, open_session, read_tokenizer, runtime
 from shotcast.encoding.pixels import of_processor
 
 _POOLED = {"text": ("sentence_embedding", "text_embeds"), "image": ("image_embeds", "pooler_output")}

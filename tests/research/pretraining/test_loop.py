@@ -20,7 +20,8 @@ from shotcast.cli import main
 torch = pytest.importorskip("torch")
 
 from shotcast.encoding.runs.weights import read_tensors  # noqa: E402
-from shotcast.pretraining import join_runs, loop, open_run, read_run, train  # noqa: E402
+from shotcast.pretraining import join_runs, open_run, read_run, train  # noqa: E402
+from shotcast.research.pretraining import loop  # noqa: E402
 from shotcast.research.pretraining.folder import holding  # noqa: E402
 
 SAMPLES = Path(__file__).parents[2] / "samples"

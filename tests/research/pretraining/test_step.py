@@ -8,8 +8,9 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from shotcast.encoding.runs.networks import build_network  # noqa: E402
+from shotcast.encoding.runs.views import resized_crops  # noqa: E402
 from shotcast.pretraining import make_recipe  # noqa: E402
-from shotcast.research.pretraining.augment import Draws, augment, draw_epoch, resized_crops  # noqa: E402
+from shotcast.research.pretraining.augment import Draws, augment, draw_epoch  # noqa: E402
 from shotcast.research.pretraining.step import Stepper, learning_rates  # noqa: E402
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (48, 16, 16, 3), np.uint8)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from shotcast.research.pretraining.recipe import parse_network
+from shotcast.encoding.runs.architectures import parse_network
 
 
 def build_network(name: str, channels: int, size: int) -> tuple[nn.Sequential, int]:

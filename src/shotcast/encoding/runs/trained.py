@@ -1,6 +1,5 @@
 """A finished run as an encoder."""
 
-import hashlib
 import math
 import os
 from collections.abc import Iterable, Mapping
@@ -13,12 +12,12 @@ from PIL import Image
 from torch import Tensor, nn
 
 from shotcast.core.errors import InputError
+from shotcast.encoding.digests import file_digest
+from shotcast.encoding.pixels import to_pixels
 from shotcast.encoding.runs.networks import build_network
 from shotcast.encoding.runs.record import WEIGHTS, Run, read_run
+from shotcast.encoding.runs.views import as_floats, resample, view_maps
 from shotcast.encoding.runs.weights import read_tensors
-from shotcast.research.pretraining.augment import as_floats, resample, view_maps
-from shotcast.research.pretraining.datasets.collection import to_pixels
-from shotcast.research.pretraining.recipe import DATASETS, Recipe, make_recipe
 
 
 class Features(nn.Module):
@@ -27,12 +26,14 @@ class Features(nn.Module):
     views: Tensor
     center: Tensor
 
-    def __init__(self, recipe: Recipe, inputs: Mapping[str, Any], *, flip: bool = False) -> None:
+    def __init__(
+        self, inputs: Mapping[str, Any], *, network: str, views: int, power: float, normalize: bool, flip: bool = False
+    ) -> None:
         super().__init__()
         with torch.random.fork_rng(devices=[]):  # the weights are about to be replaced; the caller's stream is theirs
-            self.network, width = build_network(recipe.network, inputs["channels"], inputs["size"])
-        self.power, self.normalize = recipe.power, recipe.normalize
-        self.register_buffer("views", view_maps(recipe.views, flip=flip))
+            self.network, width = build_network(network, inputs["channels"], inputs["size"])
+        self.power, self.normalize = float(power), normalize
+        self.register_buffer("views", view_maps(views, flip=flip))
         self.register_buffer("center", torch.zeros(width))
 
     def forward(self, images: Tensor) -> Tensor:
@@ -75,18 +76,17 @@ class RunEncoder:
 
     def trained_on(self, path: str | os.PathLike[str]) -> bool:
         """Whether a folder of images is, holds or lies in the one that the run took its training images from."""
-        datasets = {recipe["dataset"] for recipe in self.run.joined or (self.run.recipe,)} - set(DATASETS)
-        given, folders = Path(path).resolve(), [Path(dataset).resolve() for dataset in datasets]
+        datasets = {recipe["dataset"] for recipe in self.run.joined or (self.run.recipe,)}
+        given, folders = (
+            Path(path).resolve(),
+            [Path(dataset).resolve() for dataset in datasets if os.path.isabs(dataset)],
+        )
         return any(given.is_relative_to(folder) or folder.is_relative_to(given) for folder in folders)
 
     @property
     def settings(self) -> dict[str, Any]:
-        recipes = self.run.joined or (self.run.recipe,)
-        return {
-            **{key: self.run.inputs[key] for key in ("channels", "size", "inverted")},
-            "networks": [
-                {key: recipe[key] for key in ("network", "views", "power", "normalize")} for recipe in recipes
-            ],
+        return {key: self.run.inputs[key] for key in ("channels", "size", "inverted")} | {
+            "networks": networks(self.run)
         }
 
     @property
@@ -116,12 +116,16 @@ def open_run(folder: str | os.PathLike[str]) -> RunEncoder:
 def load_encoder(run: Run) -> RunEncoder:
     path = Path(run.folder, WEIGHTS)
     weights, _ = read_tensors(path)
-    members = [Features(make_recipe(**recipe), run.inputs) for recipe in run.joined or (run.recipe,)]
-    module = Joined(members) if run.joined else members[0]
     try:
+        members = [Features(run.inputs, **fields) for fields in networks(run)]
+        module = Joined(members) if run.joined else members[0]
         module.load_state_dict(weights)
-    except RuntimeError as error:
+    except (KeyError, MemoryError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"{path} does not hold the network that its run describes. Copy the run again.") from error
-    with open(path, "rb") as file:
-        revision = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    return RunEncoder(run, module.eval().requires_grad_(False), revision)
+    return RunEncoder(run, module.eval().requires_grad_(False), file_digest(path)[:16])
+
+
+def networks(run: Run) -> list[dict[str, Any]]:
+    """For each of a run's networks, the fields of its recipe that build and feed it."""
+    fields = ("network", "views", "power", "normalize")
+    return [{name: recipe[name] for name in fields} for recipe in run.joined or (run.recipe,)]

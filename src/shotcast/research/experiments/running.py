@@ -83,9 +83,10 @@ def _here(recipes: list[Recipe], runs: Path, placement: Placement) -> Iterator[t
 
 def attempt(recipe: Recipe, runs: Path, placement: Placement) -> str | None:
     """Train one run, and return what went wrong: a line, with the traceback under it if nobody foresaw it."""
-    from shotcast.research.pretraining.loop import train
-
     try:
+        require("torch", extra="torch", purpose="Training")  # a worker may lack what the driver has
+        from shotcast.research.pretraining.loop import train
+
         train(
             recipe,
             runs / recipe.name,

@@ -19,7 +19,7 @@ from shotcast.core.errors import InputError, listing
 from shotcast.core.result_files import plain
 from shotcast.core.results import Progress
 from shotcast.encoding.runs.record import CHECKPOINT, TOP, WEIGHTS, Measurement, Run, dump_run, parse_run, write_run
-from shotcast.encoding.runs.trained import Features
+from shotcast.encoding.runs.trained import Features, networks
 from shotcast.encoding.runs.weights import prefixed, read_tensors, under, write_tensors
 from shotcast.research.pretraining.augment import draw_epoch
 from shotcast.research.pretraining.datasets import Dataset, load_dataset
@@ -183,7 +183,8 @@ def _what_is_saved(run: Run) -> str:
 
 
 def _encoder_weights(run: Run, kept: dict[str, Tensor], stepper: Stepper, dataset: Dataset) -> dict[str, Tensor]:
-    module = Features(replace(stepper.recipe, normalize=False), run.inputs, flip=dataset.flip).to(stepper.device)
+    uncentred = networks(run)[0] | {"normalize": False}
+    module = Features(run.inputs, flip=dataset.flip, **uncentred).to(stepper.device)
     module.network.load_state_dict({name: kept[name] for name in module.network.state_dict()})
     if stepper.recipe.normalize:
         module.center.copy_(features_of(module, dataset.source_train.first(100), stepper.device).mean(dim=0))

@@ -8,9 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from shotcast.core.caveats import TRAINING_ROWS
 from shotcast.data.embeddings import Embeddings, Provenance
 from shotcast.encoding.runs.record import SOURCE, TARGET, Run, Score, write_run
 from shotcast.encoding.runs.trained import load_encoder
+from shotcast.encoding.runs.views import as_floats
 from shotcast.learning.heads import Head
 from shotcast.learning.learner import Learner
 from shotcast.learning.transforms import Transform
@@ -20,11 +22,9 @@ from shotcast.research.episodes.scoring import episode_errors
 from shotcast.research.geometry.moments import class_moments
 from shotcast.research.geometry.projections import along_means
 from shotcast.research.geometry.separation import separation
-from shotcast.research.pretraining.augment import as_floats
 from shotcast.research.pretraining.datasets import Dataset, Images
 from shotcast.research.pretraining.recipe import Recipe
 from shotcast.research.pretraining.step import Stepper
-from shotcast.research.theory.safeguards import TRAINING_ROWS
 
 _FINAL_TASKS = 10
 """The finished encoder is scored on this many times the tasks of a measurement during training."""
@@ -102,7 +102,7 @@ def finish(run: Run, dataset: Dataset, recipe: Recipe, device: torch.device) -> 
     def embedded(images: Images, role: str) -> Embeddings:
         features, labels = features_of(module, images, device).cpu().numpy(), np.array(images.classes)[images.codes]
         provenance = replace(origin, data=f"{recipe.dataset}, {role} classes")
-        caveats = (*dataset.caveats, *[TRAINING_ROWS] * (role == "source"))
+        caveats = (*dataset.caveats, TRAINING_ROWS) if role == "source" else dataset.caveats
         return Embeddings(features, labels, provenance=provenance, caveats=caveats)
 
     scores, caveats = [], list(run.caveats)
@@ -123,7 +123,8 @@ def finish(run: Run, dataset: Dataset, recipe: Recipe, device: torch.device) -> 
                 seed=recipe.seed,
             )
             scores.append(Score(role, recipe.ways, shots, found.accuracy, found.these_classes, found.new_classes))
-            caveats += found.caveats if role == "target" else ()
+            if role == "target":
+                caveats += found.caveats
     if recipe.network.startswith("relu") and not run.joined:  # Theorem 6 is stated on the source training sample
         embedded(dataset.source_train, "source").save(Path(run.folder, SOURCE))
     run = replace(run, status="finished", scores=tuple(scores), caveats=tuple(dict.fromkeys(caveats)))

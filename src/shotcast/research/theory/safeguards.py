@@ -3,7 +3,7 @@
 import numpy as np
 
 from shotcast.core.backend import beside, namespace
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import TRAINING_ROWS, Caveat
 from shotcast.core.errors import InputError, listing
 from shotcast.data.embeddings import Embeddings
 from shotcast.learning.learner import Learner
@@ -11,11 +11,6 @@ from shotcast.research.geometry.moments import class_moments
 
 _COLUMNS = 16
 """A mean that matches on this many features is no coincidence."""
-
-TRAINING_ROWS = Caveat(
-    "training_rows",
-    "These rows include images that the encoder was trained on, so their accuracy flatters it.",
-)
 
 
 class NoGuaranteeError(InputError):

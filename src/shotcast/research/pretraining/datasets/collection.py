@@ -12,20 +12,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from shotcast.core.caveats import Caveat
 from shotcast.core.downloads import Published, cache_folder, fetch
 from shotcast.core.errors import InputError, listing
 from shotcast.core.results import Progress
 from shotcast.data.units import rows_by_class
-
-
-def to_pixels(image: Image.Image, *, channels: int, size: int, inverted: bool = False) -> np.ndarray:
-    """The central square of an image as size x size x channels bytes. Training and the encoder both use this."""
-    image = ImageOps.fit(image.convert("L" if channels == 1 else "RGB"), (size, size), Image.Resampling.BICUBIC)
-    pixels = np.array(image).reshape(size, size, channels)
-    return 255 - pixels if inverted else pixels
+from shotcast.encoding.pixels import to_pixels
 
 
 def last_sixth(labels: np.ndarray) -> np.ndarray:

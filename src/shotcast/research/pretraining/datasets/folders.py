@@ -9,7 +9,8 @@ import numpy as np
 from shotcast.core.errors import InputError, count, listing
 from shotcast.core.results import Progress
 from shotcast.data.read.images import Folder, read_image, scan_folder
-from shotcast.research.pretraining.datasets.collection import Collection, Files, last_sixth, to_pixels
+from shotcast.encoding.pixels import to_pixels
+from shotcast.research.pretraining.datasets.collection import Collection, Files, last_sixth
 from shotcast.research.pretraining.recipe import DATASETS
 
 

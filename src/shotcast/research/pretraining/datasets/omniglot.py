@@ -7,7 +7,8 @@ import numpy as np
 from PIL import Image
 
 from shotcast.core.downloads import Published
-from shotcast.research.pretraining.datasets.collection import Collection, Files, last_sixth, to_pixels
+from shotcast.encoding.pixels import to_pixels
+from shotcast.research.pretraining.datasets.collection import Collection, Files, last_sixth
 
 _HOME = "https://raw.githubusercontent.com/brendenlake/omniglot/master/python"
 BACKGROUND = Published(
