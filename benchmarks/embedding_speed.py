@@ -25,6 +25,7 @@ from pools import data_folder
 from sentence_transformers import SentenceTransformer
 
 import shotcast
+from shotcast.data.modality import modality_of
 from shotcast.encoding.encoder import Options
 from shotcast.encoding.models import as_model
 
@@ -114,7 +115,7 @@ def report(name, folder, rounds, scale, clock):
     times = []
     for number in range(rounds):
         os.environ["SHOTCAST_CACHE"] = str(folder / f"cache{number}")
-        loading, _ = timed(clock, lambda: as_model(name, modality, Options()).load())
+        loading, _ = timed(clock, lambda: as_model(name, modality_of(modality), Options()).load())
         ours, emb = timed(clock, lambda: shotcast.embed(path, name, device="cpu"))
         theirs, expected = timed(clock, lambda: bare(model, batches))
         times.append((loading, ours, theirs))

@@ -11,9 +11,11 @@ from PIL import Image
 from small_models import save_sentence_model, save_transformers, sentences, write_photos
 
 from shotcast import InputError, embed
+from shotcast.data import modality
 from shotcast.data.identity import check_same_encoder
+from shotcast.data.read.in_memory import as_examples
 from shotcast.encoding.checkpoints import locate
-from shotcast.encoding.serving import Embedder, as_examples
+from shotcast.encoding.serving import Embedder
 
 torch = pytest.importorskip("torch")
 hf = pytest.importorskip("transformers")
@@ -115,7 +117,7 @@ def test_a_folders_revision_follows_the_files_that_are_loaded(tmp_path):
     folder = save_sentence_model(tmp_path / "model")
     shutil.copytree(tmp_path / "model-plain", folder / "checkpoint-500")
     (folder / "README.md").write_text("notes")
-    seen = [locate(str(folder), "text").revision]
+    seen = [locate(str(folder), modality.TEXTS).revision]
     assert seen == [released_digest(folder)]
 
     (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": {"a": "piezas-ñ/1.bin"}}))
@@ -123,7 +125,7 @@ def test_a_folders_revision_follows_the_files_that_are_loaded(tmp_path):
     for file in ("source.spm", "bpe.codes", "piezas-ñ/1.bin"):
         for content in (b"one", b"two"):
             (folder / file).write_bytes(content)
-            seen.append(locate(str(folder), "text").revision)
+            seen.append(locate(str(folder), modality.TEXTS).revision)
     assert len(set(seen)) == len(seen)
 
 
@@ -162,4 +164,4 @@ def test_a_downloaded_model_needs_no_word_on_the_files_that_it_lacks(tmp_path, m
     assert emb.provenance.revision == commit
     (repository / "snapshots" / commit / "model.safetensors").unlink()
     with pytest.raises(InputError, match="has not been downloaded"):  # so a passing fault cannot hide modules.json
-        locate("someone/model", "text")
+        locate("someone/model", modality.TEXTS)

@@ -13,10 +13,11 @@ from small_models import save_sentence_model, save_timm, save_transformers, sent
 from tiny import image_folder, tiny_recipe
 
 from shotcast import FewShotClassifier, InputError, embed, pretraining
+from shotcast.data.read.in_memory import as_examples
 from shotcast.encoding import graphs
 from shotcast.encoding.export_folder import open_export
 from shotcast.encoding.exporting import export
-from shotcast.encoding.serving import Embedder, as_examples
+from shotcast.encoding.serving import Embedder
 
 torch = pytest.importorskip("torch")
 st = pytest.importorskip("sentence_transformers")

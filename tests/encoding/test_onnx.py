@@ -11,8 +11,9 @@ from small_models import WORDS, sentences, word_tokenizer, write_photos, write_t
 
 from shotcast import FewShotClassifier, InputError, embed, load
 from shotcast.core.errors import MissingExtraError
+from shotcast.data.read.in_memory import as_examples
 from shotcast.encoding.exporting import export
-from shotcast.encoding.serving import Embedder, as_examples
+from shotcast.encoding.serving import Embedder
 
 onnx = pytest.importorskip("onnx")
 pytest.importorskip("tokenizers")

@@ -14,8 +14,9 @@ from PIL import Image
 from small_models import save_sentence_model, save_timm, sentences, write_photos
 
 from shotcast import InputError, embed
+from shotcast.data.read.in_memory import as_examples
 from shotcast.encoding import models
-from shotcast.encoding.serving import Embedder, as_examples
+from shotcast.encoding.serving import Embedder
 
 TEXTS = sentences()
 LABELS = [n % 3 for n in range(len(TEXTS))]

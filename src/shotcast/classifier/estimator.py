@@ -23,11 +23,12 @@ from shotcast.core.errors import InputError, fraction, listing
 from shotcast.core.files import as_path
 from shotcast.core.results import Progress
 from shotcast.data.embeddings import Embeddings, Unlabelled, check_embeddings
+from shotcast.data.read.in_memory import as_examples
 from shotcast.data.rows import Layout, Rows
 from shotcast.encoding.encoder import Options
 from shotcast.encoding.export_folder import open_export
 from shotcast.encoding.exporting import Checked, export
-from shotcast.encoding.serving import Embedder, as_examples
+from shotcast.encoding.serving import Embedder
 from shotcast.learning.heads import Head
 from shotcast.learning.learner import Learner, Scorer, as_learner
 from shotcast.learning.rule import Linear

@@ -3,17 +3,12 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Literal, overload
-
-import numpy as np
-from PIL import Image
 
 from shotcast.core.errors import InputError
 from shotcast.core.results import Progress
 from shotcast.data.checks import as_names
-from shotcast.data.embeddings import Provenance
-from shotcast.data.read.examples import are_images, image_rows, text_rows
+from shotcast.data.read.in_memory import any_examples
 from shotcast.data.read.loading import read_to_embed
 from shotcast.data.read.parts import joined
 from shotcast.data.rows import Layout, Rows
@@ -97,7 +92,8 @@ def embed(  # type: ignore[misc]
         labelled=None,
     )
     stored = isinstance(path, str | os.PathLike)
-    if labels is not None if stored else layout != Layout(labelled=None) or test or unlabelled:
+    reading_options = layout != Layout(labelled=None) or test or unlabelled
+    if (stored and labels is not None) or (reading_options and not stored):
         raise InputError(
             "Give a folder or a table, with the options that say how to read it, "
             "or else a list of examples with `labels`."
@@ -116,19 +112,5 @@ def embed(  # type: ignore[misc]
 
 
 def _in_memory(examples: Any, labels: Any) -> Rows:
-    values = list(examples)
-    if not values:
-        raise InputError("The list of examples is empty. Give at least one.")
-    names = None if labels is None else as_names("labels", labels, len(values))
-    if all(isinstance(value, str | os.PathLike) for value in values):
-        texts = [os.fspath(value) for value in values]
-        if are_images(texts):
-            return replace(image_rows([Path(text) for text in texts]), labels=names)
-        return replace(text_rows([text.encode(errors="replace").decode() for text in texts]), labels=names)
-    if all(isinstance(value, np.ndarray) and value.dtype == np.uint8 and value.shape[2:] == (3,) for value in values):
-        values = [Image.fromarray(value) for value in values]
-    if all(isinstance(value, Image.Image) for value in values):
-        return Rows(values, names, provenance=Provenance(modality="image"))
-    if all(hasattr(value, "shape") for value in values):
-        return Rows(values, names, provenance=Provenance(modality="tensor"))
-    raise InputError("The examples are of mixed or unknown types. Give texts, image paths, PIL images or tensors.")
+    rows = any_examples(list(examples))
+    return rows if labels is None else replace(rows, labels=as_names("labels", labels, len(rows)))

@@ -5,21 +5,22 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, groupby, islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from shotcast.core.backend import Job, Outcome, threaded_map
-from shotcast.data.read.images import UnreadableImageError, as_rgb, read_image
+from shotcast.data.modality import Modality
+from shotcast.data.read.images import UnreadableError
 from shotcast.encoding.encoder import Encoder
 
 # On a CPU, a batch whose activations stay in the processor's cache is the fastest.
-_IMAGES = {"cpu": 4, "accelerator": 64}
-_TOKENS = {"cpu": 1024, "accelerator": 16_384}
-_TEXTS = 32
+_EXAMPLES, _TOKENS = 4, 1024
+_ACCELERATED = 16  # times as many, on any other device
+_UNCOUNTED_TEXTS = 32
 
 
 @dataclass
@@ -32,8 +33,8 @@ class Prepared:
 
 def _one_thread_each() -> None:
     """Keep torch from starting a team of threads for every worker, which would fight the model for the cores."""
-    if torch := sys.modules.get("torch"):
-        torch.get_num_threads()  # torch sets a thread's count on first use, so get that over with
+    if "torch" in sys.modules:
+        sys.modules["torch"].get_num_threads()  # torch sets a thread's count on first use, so get that over with
         threadpool_limits(1, "openmp")
 
 
@@ -53,40 +54,57 @@ def split(rows: Sequence[int], size: int) -> Iterator[list[int]]:
     return (list(rows[start : start + size]) for start in range(0, len(rows), size))
 
 
-def image_batches(
-    images: Sequence[Any], rows: list[int], encoder: Encoder, device: str, batch_size: int | None
+def batches(
+    modality: Modality,
+    examples: Mapping[int, Any],
+    tokens: Mapping[int, int],
+    encoder: Encoder,
+    device: str,
+    batch_size: int | None,
 ) -> Generator[Prepared]:
-    def prepare(some: list[int]) -> Prepared:
-        result = Prepared()
-        alike: dict[object, dict[int, Any]] = defaultdict(dict)
-        for row in some:
-            try:
-                image = _opened(images[row])
-            except UnreadableImageError as error:
-                result.unreadable[row] = error.reason
-                continue
-            item = image if encoder.prepare is None else encoder.prepare(image)
-            # Images that come out in other sizes go separately: padding would make one depend on the others.
-            alike[None if encoder.prepare is None else _shape(item)][row] = item
-        for items in alike.values():
-            batch = list(items.values())
-            result.batches.append((list(items), batch if encoder.prepare is None else _stack(batch)))
-        return result
+    """`examples` and `tokens` are by row."""
+    scale = 1 if device == "cpu" else _ACCELERATED
+    if not modality.has_tokens:
+        jobs = split(list(examples), batch_size or scale * _EXAMPLES)
+        return ahead(partial(_stacked, modality, examples, encoder), jobs)
 
-    return ahead(prepare, split(rows, batch_size or _IMAGES["cpu" if device == "cpu" else "accelerator"]))
+    def tokenized(rows: list[int]) -> Prepared:
+        texts = [examples[row] for row in rows]
+        return Prepared([(rows, texts if encoder.prepare is None else encoder.prepare(texts))])
+
+    if tokens:
+        lengths = {row: min(tokens[row], encoder.max_tokens or tokens[row]) for row in examples}
+        jobs = _by_length(lengths, scale, batch_size)
+    else:
+        jobs = split(sorted(examples, key=lambda row: -len(examples[row])), batch_size or _UNCOUNTED_TEXTS)
+    return ahead(tokenized, jobs, workers=1)  # a tokenizer may not be shared between threads
 
 
-def _opened(image: Any) -> Any:
-    if isinstance(image, Path):
-        return read_image(image)
-    if not hasattr(image, "getexif"):
-        return image
-    if not min(image.size):
-        raise UnreadableImageError(image, "no pixels")
-    try:
-        return as_rgb(image)
-    except OSError as error:  # Pillow reads a file only now
-        raise UnreadableImageError(image, f"cut short or damaged: {error}") from error
+def _by_length(lengths: Mapping[int, int], scale: int, batch_size: int | None) -> Iterator[list[int]]:
+    """Texts of one length, longest first.
+
+    Nothing is padded, so no work is wasted, and no text's features can depend on the others or on the padding side.
+    """
+    for length, rows in groupby(sorted(lengths, key=lambda row: -lengths[row]), lengths.__getitem__):
+        yield from split(list(rows), batch_size or max(1, scale * _TOKENS // length))
+
+
+def _stacked(modality: Modality, examples: Mapping[int, Any], encoder: Encoder, rows: list[int]) -> Prepared:
+    result = Prepared()
+    alike: dict[object, dict[int, Any]] = defaultdict(dict)
+    for row in rows:
+        try:
+            example = modality.read(examples[row])
+        except UnreadableError as error:
+            result.unreadable[row] = error.reason
+            continue
+        item = example if encoder.prepare is None else encoder.prepare(example)
+        # Examples that come out in other sizes go separately: padding would make one depend on the others.
+        alike[None if encoder.prepare is None else _shape(item)][row] = item
+    for items in alike.values():
+        batch = list(items.values())
+        result.batches.append((list(items), batch if encoder.prepare is None else _stack(batch)))
+    return result
 
 
 def _shape(item: Any) -> object:
@@ -107,29 +125,3 @@ def token_counts(texts: Sequence[str], rows: list[int], encoder: Encoder) -> dic
         return {}
     counts = (count for some in split(rows, 1024) for count in encoder.tokens([texts[row] for row in some]))
     return dict(zip(rows, counts, strict=True))
-
-
-def text_batches(
-    texts: Sequence[str], rows: list[int], tokens: dict[int, int], encoder: Encoder, device: str, batch_size: int | None
-) -> Generator[Prepared]:
-    """Batches of texts of one length, longest first.
-
-    Nothing is padded, so no work is wasted, and no text's features can depend on the others or on the padding side.
-    """
-
-    def length(row: int) -> int:
-        return min(tokens[row], encoder.max_tokens or tokens[row])
-
-    def jobs() -> Iterator[list[int]]:
-        if not tokens:
-            yield from split(sorted(rows, key=lambda row: -len(texts[row])), batch_size or _TEXTS)
-            return
-        budget = _TOKENS["cpu" if device == "cpu" else "accelerator"]
-        for size, same in groupby(sorted(rows, key=length, reverse=True), length):
-            yield from split(list(same), batch_size or max(1, budget // max(size, 1)))
-
-    def prepare(some: list[int]) -> Prepared:
-        batch = [texts[row] for row in some]
-        return Prepared([(some, batch if encoder.prepare is None else encoder.prepare(batch))])
-
-    return ahead(prepare, jobs(), workers=1)  # a tokenizer may not be shared between threads

@@ -5,7 +5,7 @@ import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -43,19 +43,21 @@ class FeatureCache:
                 "Delete that file, set SHOTCAST_CACHE to another folder, or give --no-cache."
             ) from error
 
-    def about(self) -> dict[str, Any] | None:
-        """What was noted of the encoder, or None if nothing is stored."""
+    def about(self) -> dict[str, Any]:
+        """What was noted of the encoder, which is empty if nothing is stored."""
         if not os.path.exists(self.path):
-            return None
+            return {}
         with self._database() as database:
             stored = database.execute("SELECT json FROM about").fetchone()
         try:
             return json.loads(stored[0])
         except (TypeError, ValueError):
-            return None
+            return {}
 
-    def get(self, keys: Iterable[bytes]) -> Iterator[tuple[bytes, np.ndarray, bool]]:
+    def get(self, keys: Collection[bytes]) -> Iterator[tuple[bytes, np.ndarray, bool]]:
         """Each key that is stored, with its features and whether its text was truncated."""
+        if not keys:
+            return
         with self._database() as database:
             for key in keys:
                 query = "SELECT CAST(vector AS BLOB), cut, checksum FROM features WHERE key = ?"
@@ -63,7 +65,9 @@ class FeatureCache:
                 if vector and zlib.crc32(vector) == checksum:
                     yield key, np.frombuffer(vector, "<f4"), bool(cut)
 
-    def put(self, entries: Iterable[tuple[bytes, np.ndarray, bool]], about: Mapping[str, Any]) -> None:
+    def put(self, entries: Sequence[tuple[bytes, np.ndarray, bool]], about: Mapping[str, Any]) -> None:
+        if not entries:
+            return
         packed = ((key, vector.astype("<f4").tobytes(), cut) for key, vector, cut in entries)
         rows = ((key, vector, cut, zlib.crc32(vector)) for key, vector, cut in packed)
         with self._database() as database:

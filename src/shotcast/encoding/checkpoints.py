@@ -10,13 +10,42 @@ from typing import Any
 
 from shotcast.core.errors import InputError, listing, require
 from shotcast.core.files import reading
+from shotcast.data.modality import PICTURES, TEXTS, Modality
 from shotcast.encoding import hub
 from shotcast.encoding.digests import folder_digest
 
-EXTRAS = {"image": "images", "text": "text"}
-_EXAMPLES = {"image": "timm/resnet18.a1_in1k", "text": "sentence-transformers/all-MiniLM-L6-v2"}
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin", "model.safetensors.index.json", "pytorch_model.bin.index.json")
-_GRAPHS = {"image": ("vision_model", "model"), "text": ("text_model", "encoder_model", "model")}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conventions:
+    """How the published models of one modality are named and laid out."""
+
+    example: str
+    """A model whose owner is the usual one."""
+    libraries: tuple[str, ...]
+    """Those that load and preprocess, of which a new release may give other features."""
+    main_input: str
+    graphs: tuple[str, ...]
+    pooled_outputs: tuple[str, ...]
+
+
+CONVENTIONS = {
+    TEXTS: Conventions(
+        example="sentence-transformers/all-MiniLM-L6-v2",
+        libraries=("sentence-transformers", "transformers"),
+        main_input="input_ids",
+        graphs=("text_model", "encoder_model", "model"),
+        pooled_outputs=("sentence_embedding", "text_embeds"),
+    ),
+    PICTURES: Conventions(
+        example="timm/resnet18.a1_in1k",
+        libraries=("timm", "transformers", "pillow"),
+        main_input="pixel_values",
+        graphs=("vision_model", "model"),
+        pooled_outputs=("image_embeds", "pooler_output"),
+    ),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,20 +87,20 @@ class Checkpoint:
             return json.loads(path.read_bytes())
 
 
-def locate(name: str, modality: str) -> Checkpoint:
+def locate(name: str, modality: Modality) -> Checkpoint:
     """`name` is a folder, or a repository with an optional "@revision". The usual owner may be left out."""
-    folder = Path(os.path.abspath(os.path.expanduser(name)))
+    folder, example = Path(os.path.abspath(os.path.expanduser(name))), CONVENTIONS[modality].example
     if name and os.path.isdir(folder):
         return _in_folder(folder, modality)
     repository, _, revision = re.sub(r"^hf[-_]hub:", "", name).partition("@")
     if os.path.exists(folder) or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", repository):
         raise InputError(
             f"The encoder {name!r} is neither a folder nor a model's name. "
-            f"Give the folder that holds its config.json, or a name such as {_EXAMPLES[modality]}."
+            f"Give the folder that holds its config.json, or a name such as {example}."
         )
-    extra = "onnx" if re.search("onnx|^xenova/", repository, re.IGNORECASE) else EXTRAS[modality]
+    extra = "onnx" if re.search("onnx|^xenova/", repository, re.IGNORECASE) else modality.extra
     require("huggingface_hub", extra=extra, purpose=f"Embedding with {name}")
-    owner = _EXAMPLES[modality].partition("/")[0]
+    owner = example.partition("/")[0]
     spellings = [repository] if "/" in repository else [f"{owner}/{repository}", repository]
     for spelling in sorted(spellings, key=lambda spelling: not hub.is_downloaded(spelling)):
         try:
@@ -85,11 +114,11 @@ def locate(name: str, modality: str) -> Checkpoint:
         return _identified(Checkpoint(name=spelling, revision=path.parent.name, local=False), modality)
     raise InputError(
         f"There is no folder {name!r}, and the Hugging Face Hub offers no such model. Check the name, which looks "
-        f"like {_EXAMPLES[modality]}; for a private model, log in with: hf auth login"
+        f"like {example}; for a private model, log in with: hf auth login"
     )
 
 
-def _in_folder(folder: Path, modality: str) -> Checkpoint:
+def _in_folder(folder: Path, modality: Modality) -> Checkpoint:
     found = _identified(Checkpoint(name=str(folder), revision="", local=True), modality)
     if found.graph is not None:
         return replace(found, revision=folder_digest(folder, graph_files(folder / found.graph)))
@@ -106,23 +135,24 @@ def graph_files(graph: Path) -> list[Path]:
     return sorted(path for path in graph.parent.iterdir() if path.name.startswith(graph.name))
 
 
-def _identified(checkpoint: Checkpoint, modality: str) -> Checkpoint:
+def _identified(checkpoint: Checkpoint, modality: Modality) -> Checkpoint:
     config = checkpoint.read_json("config.json")
-    if (modality == "text" or config is None) and checkpoint.has("modules.json"):
+    if (modality.has_tokens or config is None) and checkpoint.has("modules.json"):
         library = "sentence-transformers"
     elif isinstance(config, dict) and "architecture" in config and "model_type" not in config:
         return replace(checkpoint, library="timm")
     else:
         library = "transformers"
     # Such a model states its pooling, so its ONNX file can stand in where its library is not installed.
-    stand_in = library == "sentence-transformers" and modality == "text" and find_spec("sentence_transformers") is None
+    stand_in = library == "sentence-transformers" and modality.has_tokens and find_spec("sentence_transformers") is None
     graph = _graph(checkpoint, modality) if stand_in or not any(map(checkpoint.has, _WEIGHTS)) else None
     return replace(checkpoint, library=library, graph=graph)
 
 
-def _graph(checkpoint: Checkpoint, modality: str) -> str | None:
-    usual = (f"{place}{stem}.onnx" for stem in _GRAPHS[modality] for place in ("onnx/", ""))
-    if (graph := next(filter(checkpoint.has, usual), None)) or not checkpoint.local:
+def _graph(checkpoint: Checkpoint, modality: Modality) -> str | None:
+    usual = (f"{place}{stem}.onnx" for stem in CONVENTIONS[modality].graphs for place in ("onnx/", ""))
+    graph = next(filter(checkpoint.has, usual), None)
+    if graph or not checkpoint.local:
         return graph
     folder = Path(checkpoint.name)
     found = sorted(

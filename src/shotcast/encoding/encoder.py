@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from shotcast.core.caveats import Caveat
 from shotcast.core.errors import InputError, one_of, whole_number
+from shotcast.data.modality import Modality
 from shotcast.encoding.pixels import Pixels
 
 FINAL = "final"
@@ -48,7 +49,7 @@ class Encoder:
     source_classes: tuple[str, ...] = ()
     caveats: tuple[Caveat, ...] = ()
     tokenizer: Any = None
-    """That of transformers, which an export takes along."""
+    """One of the tokenizers library's, which an export takes along."""
     graph: Graph | None = None
     """What `forward` runs, for an ONNX encoder."""
 
@@ -95,10 +96,10 @@ class Options:
             raise InputError(f"The prompt must be a text, such as 'query: ', not {self.prompt!r}.")
 
 
-def wrong_modality(name: str, modality: str) -> InputError:
+def wrong_modality(name: str, modality: Modality) -> InputError:
     return InputError(
-        f"{name} does not embed {modality}s, which is what the input holds. "
-        f"Choose {'an' if modality == 'image' else 'a'} {modality} encoder, or another column with --column."
+        f"{name} does not embed {modality.noun}s, which is what the input holds. "
+        f"Choose an encoder of {modality.noun}s, or another column with --column."
     )
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from shotcast.core.atomic import check_writable
 from shotcast.core.errors import InputError, listing
-from shotcast.core.files import damaged, reading
+from shotcast.core.files import reading
 from shotcast.core.result_files import plain
 from shotcast.core.versions import Format
 from shotcast.data.embeddings import Provenance
@@ -60,24 +60,13 @@ def read_export(folder: Path) -> Export:
     if not isinstance(stored, dict) or stored.get("format") != EXPORT.name:
         raise InputError(f"{path} is not the record of an export. Give a folder that `shotcast export` wrote.")
     stored = EXPORT.upgrade(stored, stored.get("version"), folder)
-    with whole_record(folder):
+    with reading(path, LookupError, TypeError, ValueError):
         return Export(
             original=read_provenance(stored["original"]),
             graph=dict(stored["graph"]),
             caveats=[(kind, text) for kind, text in stored["caveats"]],
             digests=dict(stored["digests"]),
         )
-
-
-@contextmanager
-def whole_record(folder: Path) -> Iterator[None]:
-    """A part of the record that the block finds missing or misshapen counts as damage."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (LookupError, TypeError, ValueError) as error:
-        raise damaged(folder / RECORD, f"{type(error).__name__}: {error}") from error
 
 
 def write_record(folder: Path, export: Export) -> None:

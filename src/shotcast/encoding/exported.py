@@ -7,26 +7,28 @@ from typing import Any
 
 from shotcast.core.caveats import Caveat
 from shotcast.core.errors import InputError
+from shotcast.core.files import reading
 from shotcast.core.result_files import plain
 from shotcast.data.identity import prompt_of
+from shotcast.data.modality import Modality
 from shotcast.encoding.encoder import Encoder, Graph, Model, wrong_modality
-from shotcast.encoding.export_folder import TOKENIZER, Export, check_files, read_export, whole_record
+from shotcast.encoding.export_folder import RECORD, TOKENIZER, Export, check_files, read_export
 from shotcast.encoding.graphs import POOLINGS, graph_encoder, open_session, read_tokenizer, runtime
 from shotcast.encoding.pixels import Pixels
 
 
-def exported_model(path: str | os.PathLike[str], modality: str, prompt: str | None) -> Model:
+def exported_model(path: str | os.PathLike[str], modality: Modality, prompt: str | None) -> Model:
     folder = Path(os.path.abspath(os.path.expanduser(path)))
     export = read_export(folder)
     original = export.original
-    if original.modality != modality:
+    if original.modality != modality.name:
         raise wrong_modality(str(folder), modality)
     if prompt not in (None, prompt_of(original)):
         raise InputError(f"{folder} was exported with the prompt {prompt_of(original)!r}. Leave out --prompt.")
     return Model(
         name=str(folder),
         revision=original.revision,
-        load=partial(_load, folder, export),
+        load=partial(_load, folder, export, modality),
         layer=original.layer,
     )
 
@@ -37,11 +39,11 @@ def recorded(graph: Graph) -> dict[str, Any]:
     return {"file": graph.path.name, **steps}
 
 
-def _load(folder: Path, export: Export) -> Encoder:
+def _load(folder: Path, export: Export, modality: Modality) -> Encoder:
     runtime(f"The export {folder}")
     check_files(folder, export)
     stored, original = export.graph, export.original
-    with whole_record(folder):
+    with reading(folder / RECORD, LookupError, TypeError, ValueError):
         if stored["pooling"] not in POOLINGS or stored["file"] not in export.digests:
             raise ValueError("its graph is not one that was exported")
         graph = Graph(
@@ -49,8 +51,8 @@ def _load(folder: Path, export: Export) -> Encoder:
             output=stored["output"],
             pooling=stored["pooling"],
             normalize=stored["normalize"],
-            pixels=Pixels(**stored["pixels"]) if original.modality == "image" else None,
-            tokenizer=read_tokenizer(folder / TOKENIZER) if original.modality == "text" else None,
+            pixels=Pixels(**stored["pixels"]) if modality.has_pixels else None,
+            tokenizer=read_tokenizer(folder / TOKENIZER) if modality.has_tokens else None,
             prompt=prompt_of(original),
         )
     return graph_encoder(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -81,13 +81,12 @@ def graph_encoder(graph: Graph, session: Any, **described: Any) -> Encoder:
             return features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-12)
         return features
 
+    encoder = Encoder(forward=forward, prepare=graph.pixels, tokenizer=graph.tokenizer, graph=graph, **described)
     if graph.tokenizer is None:
-        return Encoder(forward=forward, prepare=graph.pixels, graph=graph, **described)
+        return encoder
     texts = _Texts(graph.tokenizer, graph.prompt)
     limit = (graph.tokenizer.truncation or {}).get("max_length")
-    return Encoder(
-        forward=forward, prepare=texts.inputs, tokens=texts.lengths, max_tokens=limit, graph=graph, **described
-    )
+    return replace(encoder, prepare=texts.inputs, tokens=texts.lengths, max_tokens=limit)
 
 
 @dataclass(frozen=True)

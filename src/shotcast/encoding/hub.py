@@ -78,7 +78,8 @@ def hub_errors(name: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        if (explained := _explain(name, error)) is None:
+        explained = _explain(name, error)
+        if explained is None:
             raise
         raise explained from error
 

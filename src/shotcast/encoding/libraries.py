@@ -8,22 +8,23 @@ from typing import Any
 
 from shotcast.core.errors import InputError, listing, require
 from shotcast.core.result_files import plain
-from shotcast.encoding.checkpoints import EXTRAS, Checkpoint
+from shotcast.data.modality import TEXTS, Modality
+from shotcast.encoding.checkpoints import CONVENTIONS, Checkpoint
 from shotcast.encoding.encoder import NO_LIMIT, Encoder, gist, wrong_modality
 from shotcast.encoding.hub import hub_errors
 from shotcast.encoding.pixels import without_far_ends
 
 
-def load_checkpoint(checkpoint: Checkpoint, modality: str, prompt: str | None, trust_remote_code: bool) -> Encoder:
+def load_checkpoint(checkpoint: Checkpoint, modality: Modality, prompt: str | None, trust_remote_code: bool) -> Encoder:
     def library(name: str) -> Any:
-        extra = "text" if name == "sentence_transformers" else EXTRAS[modality]
+        extra = TEXTS.extra if name == "sentence_transformers" else modality.extra
         return require(name, extra=extra, purpose=f"Embedding with {checkpoint.name}")
 
     library("torch")
     name = checkpoint.name
     with _loading(name):
         if checkpoint.library == "timm":
-            if modality != "image":
+            if not modality.has_pixels:
                 raise wrong_modality(name, modality)
             source = f"local-dir:{name}" if checkpoint.local else f"hf-hub:{name}@{checkpoint.revision}"
             return timm_encoder(library("timm").create_model(source, pretrained=True, num_classes=0))
@@ -115,8 +116,8 @@ def _token_counter(tokenizer: Any, prompt: str = "") -> Callable[[list[str]], li
     return count
 
 
-def sentence_encoder(model: Any, name: str, modality: str, prompt: str | None) -> Encoder:
-    if not model.supports(modality):
+def sentence_encoder(model: Any, name: str, modality: Modality, prompt: str | None) -> Encoder:
+    if not model.supports(modality.name):
         raise wrong_modality(name, modality)
     pooling = next((part.get_config_dict() for part in model if type(part).__name__ == "Pooling"), None)
     settings = {
@@ -124,14 +125,13 @@ def sentence_encoder(model: Any, name: str, modality: str, prompt: str | None) -
         "pooling": plain(pooling),
         "modules": [type(part).__name__ for part in model],
     }
-    encoder = Encoder(
+
+    def forward(batch: dict[str, Any]) -> Any:
         # The second step of `encode`, which itself would reorder a batch where the layers' hooks cannot tell.
-        forward=lambda batch: model({"modality": modality, **batch})["sentence_embedding"][:, : model.truncate_dim],
-        module=model,
-        backbone=getattr(model[0], "auto_model", None),
-        settings=settings,
-    )
-    if modality == "image":
+        return model({"modality": modality.name, **batch})["sentence_embedding"][:, : model.truncate_dim]
+
+    encoder = Encoder(forward=forward, module=model, backbone=getattr(model[0], "auto_model", None))
+    if modality.has_pixels:
         processor = getattr(getattr(model[0], "processor", None), "image_processor", None)
         config = {} if processor is None else json.loads(processor.to_json_string())
         prepare = _image_by_image(lambda image: model.preprocess([image]), config)
@@ -144,7 +144,7 @@ def sentence_encoder(model: Any, name: str, modality: str, prompt: str | None) -
     return replace(
         encoder,
         prepare=lambda texts: model.preprocess(texts, prompt=prompt or None),
-        tokenizer=tokenizer,
+        tokenizer=getattr(tokenizer, "backend_tokenizer", None),
         tokens=_token_counter(tokenizer, prompt) if callable(tokenizer) else None,
         max_tokens=limit,
         settings=settings | {"preprocessing": {"max_tokens": limit, "prompt": prompt}},
@@ -163,17 +163,17 @@ def _image_by_image(process: Callable[[Any], Any], config: dict[str, Any]) -> Ca
     return prepare
 
 
-def _transformers_encoder(name: str, modality: str, options: dict[str, Any]) -> Encoder:
+def _transformers_encoder(name: str, modality: Modality, options: dict[str, Any]) -> Encoder:
     import transformers
 
     model, missing = _pretrained(name, options)
     paired = hasattr(model, "get_image_features") and hasattr(model, "get_text_features")  # CLIP and its kin
-    if model.config.is_encoder_decoder and (modality == "text" or hasattr(model.config, "encoder")):
+    if model.config.is_encoder_decoder and (modality.has_tokens or hasattr(model.config, "encoder")):
         model = model.get_encoder()
-    if not paired and model.main_input_name != {"image": "pixel_values", "text": "input_ids"}[modality]:
+    if not paired and model.main_input_name != CONVENTIONS[modality].main_input:
         raise wrong_modality(name, modality)
-    if modality == "text":
-        return text_encoder(model, transformers.AutoTokenizer.from_pretrained(name, **options), paired)
+    if modality.has_tokens:
+        return _text_encoder(model, transformers.AutoTokenizer.from_pretrained(name, **options), paired)
     processor = transformers.AutoImageProcessor.from_pretrained(name, **options)
     return _vision_encoder(model, processor, paired, trained_pooler=not any("pooler" in key for key in missing))
 
@@ -189,7 +189,7 @@ def _pretrained(name: str, options: dict[str, Any]) -> tuple[Any, list[str]]:
 
     config = transformers.AutoConfig.from_pretrained(name, **options)
     saved_by = [getattr(transformers, kind) for kind in config.architectures or () if hasattr(transformers, kind)]
-    usual = [transformers.AutoModel] * (type(config) in transformers.MODEL_MAPPING or not saved_by)
+    usual = [transformers.AutoModel] if type(config) in transformers.MODEL_MAPPING or not saved_by else []
     for kind in (*usual, *saved_by[:1]):
         model, report = kind.from_pretrained(name, dtype=torch.float32, output_loading_info=True, **options)
         missing = sorted(report["missing_keys"])
@@ -204,9 +204,10 @@ def _projection(output: Any) -> Any:
     return getattr(output, "pooler_output", output)
 
 
-def text_encoder(model: Any, tokenizer: Any, paired: bool) -> Encoder:
+def _text_encoder(model: Any, tokenizer: Any, paired: bool) -> Encoder:
     positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or NO_LIMIT
-    if isinstance(offset := getattr(getattr(model, "embeddings", None), "padding_idx", None), int):
+    offset = getattr(getattr(model, "embeddings", None), "padding_idx", None)
+    if isinstance(offset, int):
         positions -= offset + 1  # RoBERTa counts positions from after that index
     limit = min(tokenizer.model_max_length, positions)
     limit = limit if 0 < limit < NO_LIMIT else None
@@ -232,7 +233,7 @@ def text_encoder(model: Any, tokenizer: Any, paired: bool) -> Encoder:
         forward=forward,
         prepare=prepare,
         module=model,
-        tokenizer=tokenizer,
+        tokenizer=getattr(tokenizer, "backend_tokenizer", None),
         tokens=_token_counter(tokenizer),
         max_tokens=limit,
         settings=settings,

@@ -10,9 +10,10 @@ import numpy as np
 
 from shotcast.core.errors import InputError, require
 from shotcast.data.identity import CALLERS
-from shotcast.encoding.checkpoints import locate
+from shotcast.data.modality import PICTURES, TEXTS, VECTORS, Modality
+from shotcast.encoding.checkpoints import CONVENTIONS, locate
 from shotcast.encoding.digests import structure_digest, weights_digest
-from shotcast.encoding.encoder import Encoder, Model, Options
+from shotcast.encoding.encoder import Encoder, Model, Options, wrong_modality
 from shotcast.encoding.export_folder import is_export
 from shotcast.encoding.exported import exported_model
 from shotcast.encoding.libraries import load_checkpoint, prompted, sentence_encoder, timm_encoder
@@ -20,8 +21,10 @@ from shotcast.encoding.published import load_published
 from shotcast.encoding.runs.record import is_run
 
 
-def as_model(encoder: Any, modality: str, options: Options) -> Model:
-    if options.prompt and modality != "text":
+def as_model(encoder: Any, modality: Modality, options: Options) -> Model:
+    if isinstance(encoder, Model):
+        return encoder
+    if options.prompt and not modality.has_tokens:
         raise InputError("A prompt stands before each text, and the input holds no texts. Leave out --prompt.")
     if isinstance(encoder, str | os.PathLike):
         return _named(encoder, modality, options)
@@ -35,8 +38,8 @@ def as_model(encoder: Any, modality: str, options: Options) -> Model:
     )
 
 
-def _named(name: str | os.PathLike[str], modality: str, options: Options) -> Model:
-    if options.preprocess is not None or modality == "tensor":
+def _named(name: str | os.PathLike[str], modality: Modality, options: Options) -> Model:
+    if options.preprocess is not None or modality not in CONVENTIONS:
         raise InputError(
             "A named encoder does its own preprocessing. Give it images or texts, or give a torch module instead."
         )
@@ -62,9 +65,9 @@ def _function(function: Any, options: Options) -> Model:
     return Model(name=name, revision=None, load=lambda: loaded, borrowed=True)
 
 
-def _run(folder: str | os.PathLike[str], modality: str) -> Model:
-    if modality != "image":
-        raise InputError(f"The training run {folder} embeds images, and the input holds texts. Choose a text encoder.")
+def _run(folder: str | os.PathLike[str], modality: Modality) -> Model:
+    if not modality.has_pixels:
+        raise wrong_modality(f"The training run {folder}", modality)
     require("torch", extra="torch", purpose="Embedding with a training run")
     from shotcast.encoding.runs.trained import open_run
 
@@ -85,15 +88,15 @@ def _run(folder: str | os.PathLike[str], modality: str) -> Model:
     )
 
 
-def _module(module: Any, modality: str, preprocess: Any, prompt: str | None) -> Encoder:
+def _module(module: Any, modality: Modality, preprocess: Any, prompt: str | None) -> Encoder:
     import torch
 
-    if modality == "image" and hasattr(module, "pretrained_cfg") and hasattr(module, "forward_head"):
+    if modality.has_pixels and hasattr(module, "pretrained_cfg") and hasattr(module, "forward_head"):
         encoder = timm_encoder(module)
         if preprocess is None:
             return encoder
         return replace(encoder, prepare=preprocess, settings={**encoder.settings, "preprocessing": CALLERS})
-    if modality != "tensor" and preprocess is None and hasattr(module, "default_prompt_name"):
+    if modality in CONVENTIONS and preprocess is None and hasattr(module, "default_prompt_name"):
         return sentence_encoder(module, type(module).__name__, modality, prompt)
     dtype = next((weight.dtype for weight in module.parameters() if weight.is_floating_point()), torch.float32)
 
@@ -105,8 +108,8 @@ def _module(module: Any, modality: str, preprocess: Any, prompt: str | None) -> 
     def pixels(image: Any) -> Any:
         return torch.from_numpy(np.array(image)).permute(2, 0, 1) / 255
 
-    usual = {"image": pixels, "tensor": lambda row: row if torch.is_tensor(row) else torch.tensor(row), "text": None}
-    described = "RGB from 0 to 1, at the image's own size" if modality == "image" else "none"
+    usual = {PICTURES: pixels, VECTORS: lambda row: row if torch.is_tensor(row) else torch.tensor(row), TEXTS: None}
+    described = "RGB from 0 to 1, at the image's own size" if modality.has_pixels else "none"
     settings = {"preprocessing": described if preprocess is None else CALLERS, "structure": structure_digest(module)}
     encoder = Encoder(forward=forward, prepare=preprocess or usual[modality], module=module, settings=settings)
     return prompted(encoder, prompt)

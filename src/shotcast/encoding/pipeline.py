@@ -1,6 +1,5 @@
 """Examples to features: take what the cache has, embed the rest, and account for every row that is left out."""
 
-import hashlib
 import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
@@ -13,18 +12,19 @@ from typing import Any
 import numpy as np
 
 from shotcast.core.caveats import TRAINING_ROWS, Caveat
-from shotcast.core.errors import InputError, count, listing
+from shotcast.core.errors import InputError, count
 from shotcast.core.results import Progress
-from shotcast.data.read.images import UnreadableImageError, image_bytes, read_image
+from shotcast.data.modality import modality_of
+from shotcast.data.read.images import UnreadableError
 from shotcast.data.rows import Rows
-from shotcast.encoding.batches import Prepared, ahead, image_batches, split, text_batches, token_counts
+from shotcast.encoding.batches import Prepared, ahead, batches, split, token_counts
 from shotcast.encoding.cache import FeatureCache
+from shotcast.encoding.checkpoints import CONVENTIONS
 from shotcast.encoding.encoder import FINAL, Model, Options
 from shotcast.encoding.forward import RowsHiddenError, Runner, running
 from shotcast.encoding.models import as_model
 
 _SECONDS_BETWEEN_SAVES = 2.0
-_LIBRARIES = {"image": ("timm", "transformers", "pillow"), "text": ("sentence-transformers", "transformers")}
 
 
 @dataclass(frozen=True)
@@ -36,21 +36,15 @@ class Encoded:
 
 
 def encode(
-    examples: Rows, encoder: Any, layers: Sequence[str], options: Options, progress: Progress | None = None
-) -> Encoded:
-    model = as_model(encoder, str(examples.provenance.modality), options)
-    return encode_with(examples, model, layers, options, progress)
-
-
-def encode_with(
     examples: Rows,
-    model: Model,
+    encoder: Any,
     layers: Sequence[str],
     options: Options,
     progress: Progress | None = None,
     start: Callable[[], AbstractContextManager[Runner]] | None = None,
 ) -> Encoded:
     """The model is loaded only if the cache lacks a row. `start` stands in for that where it is kept ready."""
+    model = as_model(encoder, modality_of(examples.provenance.modality), options)
     job = _Job(examples, model, layers, options)
     # Features in full precision serve any request, and finding either kind spares the time that torch takes to load.
     usable = ["full"] if options.precision == "full" or options.device == "cpu" else ["full", "mixed"]
@@ -63,13 +57,11 @@ def encode_with(
 class _Job:
     def __init__(self, examples: Rows, model: Model, layers: Sequence[str], options: Options) -> None:
         self.examples, self.model, self.layers, self.options = examples, model, layers, options
-        self.modality = str(examples.provenance.modality)
+        self.modality = modality_of(examples.provenance.modality)
         self.left_out: dict[int, str] = {}
         self.features: dict[str, np.ndarray] = {}
         self.about: dict[str, dict[str, Any]] = {}
         self.truncated = np.zeros(len(examples), bool)
-        in_memory = not all(isinstance(value, str | Path) for value in examples.values)
-        self.cached = options.cache and model.cache_key is not None and not in_memory
         self.rows: dict[Any, list[int]] = defaultdict(list)
         """The rows of each distinct content. It is embedded once, from the first."""
         for keys in ahead(lambda some: [(row, self._key(row)) for row in some], split(range(len(examples)), 256)):
@@ -77,28 +69,21 @@ class _Job:
                 if key is not None:
                     self.rows[key].append(row)
         self.missing = dict.fromkeys(self.rows)
+        self.cached = options.cache and model.cache_key is not None and all(isinstance(key, bytes) for key in self.rows)
 
     def _key(self, row: int) -> Hashable | None:
-        value = self.examples.values[row]
-        if isinstance(value, str):
-            if value.strip():
-                return hashlib.sha256(value.encode()).digest()
-            self.left_out[row] = "empty text"
-            return None
-        if not self.cached:
-            return row
         try:
-            return hashlib.sha256(image_bytes(value)).digest()
-        except UnreadableImageError as error:
+            return self.modality.content_key(self.examples.values[row]) or row
+        except UnreadableError as error:
             self.left_out[row] = error.reason
             return None
 
     def _caches(self, precision: str) -> dict[str, FeatureCache]:
         if not self.cached:
             return {}
-        identity: dict[str, Any] = {"revision": self.model.revision, "modality": self.modality, "precision": precision}
-        identity |= {"prompt": self.options.prompt, "model": self.model.cache_key}
-        for library in _LIBRARIES[self.modality]:  # a new release may preprocess differently
+        identity: dict[str, Any] = {"revision": self.model.revision, "precision": precision}
+        identity |= {"modality": self.modality.name, "prompt": self.options.prompt, "model": self.model.cache_key}
+        for library in CONVENTIONS[self.modality].libraries:  # a new release may preprocess differently
             with suppress(PackageNotFoundError):
                 identity[library] = version(library)
         return {layer: FeatureCache(identity | {"layer": layer}) for layer in self.layers}
@@ -117,9 +102,9 @@ class _Job:
     def restore(self, precision: str) -> bool:
         """Start again from what the cache holds at this precision. False if it holds nothing."""
         caches = self._caches(precision)
-        self.about = {layer: about for layer, cache in caches.items() if (about := cache.about())}
-        found = set(self.rows) if len(self.about) == len(self.layers) else set()
-        for layer, cache in caches.items() if found else ():
+        self.about = {layer: cache.about() for layer, cache in caches.items()}
+        found = set(self.rows) if caches and all(self.about.values()) else set()
+        for layer, cache in caches.items():
             stored = set()
             for key, vector, truncated in cache.get(found):
                 self._place(layer, key, vector, truncated)
@@ -135,12 +120,10 @@ class _Job:
     def any_to_embed(self) -> bool:
         """Whether the model is needed. A damaged file is never in the cache, and is no reason to load it."""
         for key in list(self.missing):
-            value = self.examples.values[self.rows[key][0]]
             try:
-                if isinstance(value, Path):
-                    read_image(value)
+                self.modality.read(self.examples.values[self.rows[key][0]])
                 return True
-            except UnreadableImageError as error:
+            except UnreadableError as error:
                 self._drop(key, error.reason)
         return False
 
@@ -157,9 +140,7 @@ class _Job:
         saved_at = time.monotonic()
 
         def batched(rows: list[int]) -> Generator[Prepared]:
-            if self.modality == "text":
-                return text_batches(values, rows, tokens, encoder, runner.device, size)
-            return image_batches(values, rows, encoder, runner.device, size)
+            return batches(self.modality, {row: values[row] for row in rows}, tokens, encoder, runner.device, size)
 
         def run(rows: list[int], batch: Any) -> dict[str, np.ndarray]:
             try:
@@ -171,13 +152,14 @@ class _Job:
 
         def save() -> None:
             self.about = {layer: _about(runner, layer, self.options.prompt) for layer in self.layers}
-            for layer, cache in caches.items() if unsaved else ():
-                cache.put(((keys[row], self.features[layer][row], row in cut) for row in unsaved), self.about[layer])
+            for layer, cache in caches.items():
+                entries = [(keys[row], self.features[layer][row], row in cut) for row in unsaved]
+                cache.put(entries, self.about[layer])
             unsaved.clear()
 
         try:
-            with closing(batched(list(keys))) as batches:
-                for prepared in batches:
+            with closing(batched(list(keys))) as stream:
+                for prepared in stream:
                     for row, reason in prepared.unreadable.items():
                         self._drop(keys[row], reason)
                     for rows, batch in prepared.batches:
@@ -207,7 +189,6 @@ class _Job:
                 encoder=self.model.name,
                 revision=self.model.revision,
                 layer=self.model.layer if layer == FINAL else layer,
-                modality=None if self.modality == "tensor" else self.modality,
                 settings=self.about[layer]["settings"],
                 source_classes=tuple(self.about[layer]["source_classes"]),
             )
@@ -220,11 +201,9 @@ class _Job:
         if left_out:
             yield Caveat("rows_left_out", f"Left out {self._describe(left_out)}.", "input")
         yield from (Caveat(kind, text) for kind, text in about["caveats"])
-        if cut := int(self.truncated.sum()):
-            limit = about["max_tokens"]
-            yield Caveat(
-                "texts_truncated", f"Truncated {count(cut, 'text')} to the encoder's limit of {limit:,} tokens."
-            )
+        if self.truncated.any():
+            texts, limit = count(int(self.truncated.sum()), "text"), about["max_tokens"]
+            yield Caveat("texts_truncated", f"Truncated {texts} to the encoder's limit of {limit:,} tokens.")
         if self._holds_training_images(set(about["source_classes"])):
             yield TRAINING_ROWS
 
@@ -238,10 +217,8 @@ class _Job:
         return any(map(self.model.trained_on, by_folder.values()))
 
     def _describe(self, left_out: dict[int, str]) -> str:
-        if self.modality == "text":
-            return f"{count(len(left_out), 'empty text')}: {self.examples.places(list(left_out))}"
-        files = (f"{self.examples.values[row]} ({reason})" for row, reason in left_out.items())
-        return f"{count(len(left_out), 'unreadable image')}: {listing(files, 10)}"
+        unreadable = [(self.examples.values[row], reason) for row, reason in left_out.items()]
+        return self.modality.describe_unreadable(unreadable, self.examples.places(list(left_out)))
 
 
 def _about(runner: Runner, layer: str, prompt: str | None) -> dict[str, Any]:

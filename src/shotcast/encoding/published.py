@@ -7,29 +7,29 @@ from typing import Any
 
 from shotcast.core.caveats import Caveat
 from shotcast.core.errors import InputError, listing
-from shotcast.encoding.checkpoints import Checkpoint
+from shotcast.data.modality import Modality
+from shotcast.encoding.checkpoints import CONVENTIONS, Checkpoint
 from shotcast.encoding.encoder import NO_LIMIT, Encoder, Graph, wrong_modality
 from shotcast.encoding.graphs import POOLINGS, graph_encoder, open_session, read_tokenizer, runtime
 from shotcast.encoding.pixels import of_processor
 
-_POOLED = {"text": ("sentence_embedding", "text_embeds"), "image": ("image_embeds", "pooler_output")}
 _STATES = ("last_hidden_state", "token_embeddings")
 _OLD_POOLINGS = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
 _POSITIONS_AFTER_PADDING = ("camembert", "mpnet", "roberta", "xlm-roberta")
 
 
-def load_published(checkpoint: Checkpoint, modality: str, prompt: str | None) -> Encoder:
+def load_published(checkpoint: Checkpoint, modality: Modality, prompt: str | None) -> Encoder:
     runtime(f"Embedding with {checkpoint.name}")
     path = _needed(checkpoint, str(checkpoint.graph))
     checkpoint.fetch(f"{checkpoint.graph}_data")  # the weights of a large model
     session = open_session(path)
-    if ("input_ids" in {each.name for each in session.get_inputs()}) != (modality == "text"):
+    if ("input_ids" in {each.name for each in session.get_inputs()}) != modality.has_tokens:
         raise wrong_modality(checkpoint.name, modality)
     output, pooled = _output(checkpoint, session, modality)
     graph = Graph(path=path, output=output)
     settings: dict[str, Any] = {"library": "onnx", "pooling": f"its output {output}"}
     caveats = []
-    if modality == "image":
+    if modality.has_pixels:
         settings["preprocessing"] = _needed_json(checkpoint, "preprocessor_config.json")
         graph = replace(graph, pixels=of_processor(settings["preprocessing"]))
     else:
@@ -41,16 +41,13 @@ def load_published(checkpoint: Checkpoint, modality: str, prompt: str | None) ->
         graph, stated = _as_modules_say(checkpoint, graph, pooled)
         settings |= stated
     elif not pooled:
-        graph = replace(graph, pooling="mean", normalize=modality == "text")
+        graph = replace(graph, pooling="mean", normalize=modality.has_tokens)
         settings["pooling"] = "mean of the tokens, scaled to length 1" if graph.normalize else "mean of the positions"
-        caveats.append(_assumed(checkpoint, settings["pooling"], modality))
+        note = f"{checkpoint.name} does not state its pooling, so the features are the {settings['pooling']}."
+        if modality.has_tokens:
+            note += " To state another, give a folder that also has sentence-transformers' modules.json and 1_Pooling."
+        caveats.append(Caveat("pooling_assumed", note))
     return graph_encoder(graph, session, settings=settings, caveats=tuple(caveats))
-
-
-def _assumed(checkpoint: Checkpoint, pooling: str, modality: str) -> Caveat:
-    remedy = " To state another, give a folder that also has sentence-transformers' modules.json and 1_Pooling."
-    text = f"{checkpoint.name} does not state its pooling, so the features are the {pooling}."
-    return Caveat("pooling_assumed", text + remedy * (modality == "text"))
 
 
 def _needed(checkpoint: Checkpoint, file: str) -> Path:
@@ -64,11 +61,11 @@ def _needed_json(checkpoint: Checkpoint, file: str) -> Any:
     return checkpoint.read_json(file)
 
 
-def _output(checkpoint: Checkpoint, session: Any, modality: str) -> tuple[str, bool]:
+def _output(checkpoint: Checkpoint, session: Any, modality: Modality) -> tuple[str, bool]:
     """The output that holds the features, and whether it is one vector an example already."""
     ranks = {each.name: len(each.shape) for each in session.get_outputs()}
     others = [name for name in ranks if "logits" not in name]
-    found = [name for name in (*_POOLED[modality], *_STATES) if name in ranks] or others[:1]
+    found = [name for name in (*CONVENTIONS[modality].pooled_outputs, *_STATES) if name in ranks] or others[:1]
     if not found:
         raise InputError(
             f"The ONNX model in {checkpoint.name} gives only {listing(ranks)}, not features. "
@@ -84,7 +81,8 @@ def _tokenizer(checkpoint: Checkpoint) -> Any:
     words = checkpoint.read_json("tokenizer_config.json") or {}
     sentences = checkpoint.read_json("sentence_bert_config.json") or {}
     positions = model.get("max_position_embeddings") or model.get("n_positions") or NO_LIMIT
-    positions -= 2 * (model.get("model_type") in _POSITIONS_AFTER_PADDING)
+    if model.get("model_type") in _POSITIONS_AFTER_PADDING:
+        positions -= 2
     limit = sentences.get("max_seq_length") or min(words.get("model_max_length") or NO_LIMIT, positions)
     tokenizer.no_padding()
     if 0 < limit < NO_LIMIT:

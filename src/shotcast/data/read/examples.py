@@ -13,22 +13,22 @@ from shotcast.core.caveats import Caveat
 from shotcast.core.downloads import cache_folder
 from shotcast.core.errors import InputError, listing
 from shotcast.data.embeddings import Provenance
+from shotcast.data.modality import PICTURES, TEXTS
 from shotcast.data.read import names
 from shotcast.data.read.folders import IMAGES, walk
+from shotcast.data.read.images import depth_caveats
 from shotcast.data.read.names import like, quoted
 from shotcast.data.read.table import NoContentError, Table
 from shotcast.data.rows import Layout, Rows
 
 
 def text_rows(texts: list[str]) -> Rows:
-    return Rows(texts, examples=texts, provenance=Provenance(modality="text"))
+    return Rows(texts, examples=texts, provenance=Provenance(modality=TEXTS.name))
 
 
 def image_rows(paths: list[Path]) -> Rows:
-    from shotcast.data.read.images import depth_caveats
-
-    rows = Rows(paths, examples=[os.path.abspath(path) for path in paths], provenance=Provenance(modality="image"))
-    return rows.noting(*depth_caveats(paths))
+    examples = [os.path.abspath(path) for path in paths]
+    return Rows(paths, examples=examples, provenance=Provenance(modality=PICTURES.name)).noting(*depth_caveats(paths))
 
 
 def is_image(path: str | os.PathLike[str]) -> bool:
@@ -82,11 +82,8 @@ def column_rows(table: Table, columns: list[str], layout: Layout, used: list[str
         cells = (cell for chunk in table.chunks(first) for cell in chunk.to_pylist())
         return image_rows([_unpacked(cell, table.path.parent) for cell in cells])
     parts = [["" if cell is None else str(cell).strip() for cell in table.cells(name)] for name in columns]
-    if len(columns) == 1 and are_images(table.head(first)):
+    if len(columns) == 1 and (are_images(table.head(first)) or _names_images(table, first)):
         return image_rows(_located(parts[0], table.path))
-    if len(columns) == 1 and _names_images(table, first):
-        note = Caveat("images_by_name", f"{first!r} was taken to name the images under {table.path.parent}.", "input")
-        return image_rows(_located(parts[0], table.path)).noting(note)
     rows = text_rows(["\n".join(filter(None, row)).replace("\r\n", "\n") for row in zip(*parts, strict=True)])
     others = [name for name in _texts(table, layout) if name not in (*columns, *used) and _is_prose(table, name)]
     if layout.column or layout.expected or not others:

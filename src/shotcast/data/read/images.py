@@ -1,50 +1,56 @@
-"""Images as RGB, however they were stored."""
+"""Images as RGB, however they were stored. Pillow is imported on use, since reading features needs none."""
+
+from __future__ import annotations
 
 import io
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image, ImageOps
 
 from shotcast.core.caveats import Caveat
 from shotcast.core.errors import InputError
 from shotcast.core.limits import check_limit
-from shotcast.data.read.folders import Folder as Folder
-from shotcast.data.read.folders import scan_folder as scan_folder
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 # Pillow goes by content, and would hand a PostScript file to another program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
 
 
-class UnreadableImageError(InputError):
-    def __init__(self, path: object, reason: str) -> None:
-        super().__init__(path, reason)
+class UnreadableError(InputError):
+    def __init__(self, example: object, reason: str) -> None:
+        super().__init__(example, reason)
         self.reason = reason
 
     def __str__(self) -> str:
-        return f"Cannot read the image {self.args[0]}: {self.reason}. Replace or remove it."
+        return f"Cannot read {self.args[0]}: {self.reason}. Replace or remove it."
 
 
 def image_bytes(path: str | os.PathLike[str]) -> bytes:
     try:
         if os.path.exists(path) and not os.path.isfile(path):
-            raise UnreadableImageError(path, "not an ordinary file")
+            raise UnreadableError(path, "not an ordinary file")
         return Path(path).read_bytes()
     except (OSError, UnicodeError) as error:
-        raise UnreadableImageError(path, str(getattr(error, "strerror", error)).lower()) from error
+        raise UnreadableError(path, str(getattr(error, "strerror", error)).lower()) from error
 
 
-def read_image(path: str | os.PathLike[str], content: bytes | None = None) -> Image.Image:
-    """The image at `path` as 8-bit RGB, the right way up. `content` is the file's bytes, where those are at hand."""
-    with _opened(path, image_bytes(path) if content is None else content) as image:
+def read_image(path: str | os.PathLike[str]) -> Image.Image:
+    """The image at `path` as 8-bit RGB, the right way up."""
+    with _opened(path) as image:
         return as_rgb(image)
 
 
 @contextmanager
-def _opened(path: object, content: bytes) -> Iterator[Image.Image]:
+def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+    from PIL import Image
+
+    content = image_bytes(path)
     Image.init()
     try:
         with Image.open(io.BytesIO(content), formats=[name for name in _FORMATS if name in Image.OPEN]) as image:
@@ -52,14 +58,16 @@ def _opened(path: object, content: bytes) -> Iterator[Image.Image]:
             image.load()
             yield image
     except Image.UnidentifiedImageError as error:
-        raise UnreadableImageError(path, "not an image" if content else "an empty file") from error
+        raise UnreadableError(path, "not an image" if content else "an empty file") from error
     except (InputError, Image.DecompressionBombError) as error:
-        raise UnreadableImageError(path, "too many pixels; scale it down") from error
+        raise UnreadableError(path, "too many pixels; scale it down") from error
     except Exception as error:  # decoders raise all sorts for a damaged file
-        raise UnreadableImageError(path, f"cut short or damaged: {error}".rstrip(".")) from error
+        raise UnreadableError(path, f"cut short or damaged: {error}".rstrip(".")) from error
 
 
 def as_rgb(image: Image.Image) -> Image.Image:
+    from PIL import Image, ImageOps
+
     image = ImageOps.exif_transpose(image)
     if image.mode == "F" or image.mode.startswith("I"):
         values, black, white = _range(image)  # Pillow's own conversion clips at 255, which turns 16 bits white
@@ -82,7 +90,7 @@ def depth_caveats(paths: Sequence[Path]) -> list[Caveat]:
     """A look at a few of the images, for bits that they leave unused."""
     deep = [path for path in paths if path.suffix.lower() in (".png", ".tif", ".tiff", ".pgm", "")]
     for path in deep[:: len(deep) // 3 + 1]:
-        with suppress(UnreadableImageError), _opened(path, image_bytes(path)) as image:
+        with suppress(UnreadableError), _opened(path) as image:
             if image.mode.startswith("I") and _range(image)[2] != 65535:
                 text = "does not fill 16 bits, so each such image is scaled from the 8, 10 or 12 that hold it"
             elif image.mode == "RGB" and 0 < np.asarray(image).max() < 16:

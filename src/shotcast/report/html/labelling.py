@@ -10,26 +10,16 @@ from markupsafe import Markup
 from shotcast.choosing.suggesting import Suggestions
 from shotcast.core.atomic import check_writable, write_text
 from shotcast.core.spreadsheets import escaped
+from shotcast.data.modality import modality_of
 from shotcast.project.sheets import HEADER, ids_of, sheet_rows
-from shotcast.report.html.examples import thumbnail
 from shotcast.report.html.pages import environment
 
 
 def write_page(found: Suggestions, path: str | PathLike[str], sheet: str | None) -> None:
     check_writable(path)
-    pool, rows = found._pool, sheet_rows(found)
-    items = []
-    for row, name in zip(found.rows, ids_of(pool, found.rows), strict=True):
-        text = f"Row {name}" if pool.examples is None else pool.examples[row]
-        if pool.provenance.modality == "image" and pool.examples:
-            picture = thumbnail(text, 640)
-            items.append(
-                {"text": f"{picture.text} cannot be read" if not picture.picture else "", "picture": picture.picture}
-            )
-        else:
-            items.append({"text": text, "picture": None})
+    rows = sheet_rows(found)
     data = {
-        "items": items,
+        "items": _items(found),
         "classes": list(map(str, found.classes)),
         "header": HEADER,
         "rows": [list(map(escaped, row)) for row in rows],
@@ -40,3 +30,13 @@ def write_page(found: Suggestions, path: str | PathLike[str], sheet: str | None)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = environment().get_template("labelling.html")
     write_text(path, page.render(data=data, round=found.round, script=Markup(script), digest=digest))
+
+
+def _items(found: Suggestions) -> list[dict[str, str | None]]:
+    pool = found._pool
+    if pool.examples is None:
+        return [{"text": f"Row {name}", "picture": None} for name in ids_of(pool, found.rows)]
+    modality = modality_of(pool.provenance.modality)
+    previews = (modality.preview(pool.examples[row], 640) for row in found.rows)
+    wording = "{} cannot be read" if modality.has_pixels else "{}"
+    return [{"text": "" if each.picture else wording.format(each.text), "picture": each.picture} for each in previews]

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from shotcast.core.caveats import TRAINING_ROWS
 from shotcast.data.embeddings import Embeddings, Provenance
+from shotcast.data.modality import PICTURES
 from shotcast.encoding.runs.record import SOURCE, TARGET, Run, Score, write_run
 from shotcast.encoding.runs.trained import load_encoder
 from shotcast.encoding.runs.views import as_floats
@@ -94,7 +95,7 @@ def finish(run: Run, dataset: Dataset, recipe: Recipe, device: torch.device) -> 
     origin = Provenance(
         encoder=str(Path(run.folder).absolute()),
         revision=encoder.revision,
-        modality="image",
+        modality=PICTURES.name,
         settings=encoder.settings,
         source_classes=run.seen_classes,
     )

@@ -8,7 +8,8 @@ import numpy as np
 
 from shotcast.core.errors import InputError, count, listing
 from shotcast.core.results import Progress
-from shotcast.data.read.images import Folder, read_image, scan_folder
+from shotcast.data.read.folders import Folder, scan_folder
+from shotcast.data.read.images import read_image
 from shotcast.encoding.pixels import to_pixels
 from shotcast.research.pretraining.datasets.collection import Collection, Files, last_sixth
 from shotcast.research.pretraining.recipe import DATASETS
