@@ -204,17 +204,10 @@ class _Job:
         if self.truncated.any():
             texts, limit = count(int(self.truncated.sum()), "text"), about["max_tokens"]
             yield Caveat("texts_truncated", f"Truncated {texts} to the encoder's limit of {limit:,} tokens.")
-        if self._holds_training_images(set(about["source_classes"])):
-            yield TRAINING_ROWS
-
-    def _holds_training_images(self, source_classes: set[str]) -> bool:
-        if self.model.trained_on is None or self.examples.labels is None:
-            return False
-        rows = zip(self.examples.values, self.examples.labels, strict=True)
-        by_folder = {
-            path.parent: path for path, label in rows if isinstance(path, Path) and str(label) in source_classes
-        }
-        return any(map(self.model.trained_on, by_folder.values()))
+        if self.model.trained_on:  # labels cannot tell: the rows may have none yet, or others than the run had
+            by_folder = {path.parent: path for path in self.examples.values if isinstance(path, Path)}
+            if any(map(self.model.trained_on, by_folder.values())):
+                yield TRAINING_ROWS
 
     def _describe(self, left_out: dict[int, str]) -> str:
         unreadable = [(self.examples.values[row], reason) for row, reason in left_out.items()]

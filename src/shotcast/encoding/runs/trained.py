@@ -2,6 +2,7 @@
 
 import math
 import os
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,14 +75,16 @@ class RunEncoder:
     def source_classes(self) -> tuple[str, ...]:
         return self.run.seen_classes
 
-    def trained_on(self, path: str | os.PathLike[str]) -> bool:
-        """Whether a folder of images is, holds or lies in the one that the run took its training images from."""
+    def trained_on(self, path: Path) -> bool:
+        """Whether an image's file lies in a source class's folder, in the one that the run was trained on."""
+        folder = path.resolve().parent
         datasets = {recipe["dataset"] for recipe in self.run.joined or (self.run.recipe,)}
-        given, folders = (
-            Path(path).resolve(),
-            [Path(dataset).resolve() for dataset in datasets if os.path.isabs(dataset)],
-        )
-        return any(given.is_relative_to(folder) or folder.is_relative_to(given) for folder in folders)
+        for root in (Path(dataset).resolve() for dataset in datasets if os.path.isabs(dataset)):
+            if folder.is_relative_to(root):
+                below = unicodedata.normalize("NFC", f"/{folder.relative_to(root).as_posix()}/")
+                if any(f"/{name}/" in below for name in self.source_classes):
+                    return True
+        return False
 
     @property
     def settings(self) -> dict[str, Any]:
