@@ -13,7 +13,8 @@ from shotcast.cli.saving import check_outputs, save
 from shotcast.report.terminal.style import console
 from shotcast.report.wording import printable
 from shotcast.research.experiments.grid import Job, expand, take_shard
-from shotcast.research.experiments.running import Placement, run_jobs
+from shotcast.research.experiments.placement import Placement
+from shotcast.research.experiments.running import run_jobs
 from shotcast.research.experiments.stored import FILES, SWEEP, write_table
 from shotcast.research.experiments.summary import read_finished, summarize, writing
 from shotcast.research.pretraining.recipe import read_toml

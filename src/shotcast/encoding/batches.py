@@ -42,7 +42,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def ahead(work: Callable[[Job], Outcome], jobs: Iterable[Job], workers: int | None = None) -> Generator[Outcome]:
+def prefetched(work: Callable[[Job], Outcome], jobs: Iterable[Job], workers: int | None = None) -> Generator[Outcome]:
     jobs = iter(jobs)
     first = list(islice(jobs, 2))
     if len(first) < 2:  # nothing to get ahead of, and starting a thread takes as long as embedding a sentence
@@ -66,7 +66,7 @@ def batches(
     scale = 1 if device == "cpu" else _ACCELERATED
     if not modality.has_tokens:
         jobs = split(list(examples), batch_size or scale * _EXAMPLES)
-        return ahead(partial(_stacked, modality, examples, encoder), jobs)
+        return prefetched(partial(_stacked, modality, examples, encoder), jobs)
 
     def tokenized(rows: list[int]) -> Prepared:
         texts = [examples[row] for row in rows]
@@ -77,7 +77,7 @@ def batches(
         jobs = _by_length(lengths, scale, batch_size)
     else:
         jobs = split(sorted(examples, key=lambda row: -len(examples[row])), batch_size or _UNCOUNTED_TEXTS)
-    return ahead(tokenized, jobs, workers=1)  # a tokenizer may not be shared between threads
+    return prefetched(tokenized, jobs, workers=1)  # a tokenizer may not be shared between threads
 
 
 def _by_length(lengths: Mapping[int, int], scale: int, batch_size: int | None) -> Iterator[list[int]]:

@@ -81,7 +81,8 @@ class Checkpoint:
         return Path(self.name, file) if self.local else hub.download(self.name, file, self.revision)
 
     def read_json(self, file: str) -> Any:
-        if (path := self.fetch(file)) is None:
+        path = self.fetch(file)
+        if path is None:
             return None
         with reading(path, ValueError):
             return json.loads(path.read_bytes())

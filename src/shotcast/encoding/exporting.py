@@ -26,7 +26,7 @@ from shotcast.encoding.graphs import runtime
 from shotcast.encoding.models import as_model
 from shotcast.encoding.pipeline import encode
 from shotcast.encoding.pixels import pixels_of
-from shotcast.encoding.serving import whereabouts
+from shotcast.encoding.serving import loadable_name
 
 TOLERANCE = 1e-4
 """How far a row's features may move, as a share of their length. Rounding moves them by about 1e-6."""
@@ -66,7 +66,7 @@ def export(
     prompt, layer = provenance.settings.get("prompt"), provenance.layer or FINAL
     options = Options(device="cpu", precision="full", cache=False, prompt=prompt, trust_remote_code=trust_remote_code)
     with replacing_export(folder) as scratch:
-        model = as_model(whereabouts(provenance) if encoder is None else encoder, modality, options)
+        model = as_model(loadable_name(provenance) if encoder is None else encoder, modality, options)
         model = replace(model, load=cache(model.load))
         loaded = model.load()
         if loaded.module is None and loaded.graph is None:

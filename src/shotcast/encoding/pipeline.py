@@ -17,7 +17,7 @@ from shotcast.core.results import Progress
 from shotcast.data.modality import modality_of
 from shotcast.data.read.images import UnreadableError
 from shotcast.data.rows import Rows
-from shotcast.encoding.batches import Prepared, ahead, batches, split, token_counts
+from shotcast.encoding.batches import Prepared, batches, prefetched, split, token_counts
 from shotcast.encoding.cache import FeatureCache
 from shotcast.encoding.checkpoints import CONVENTIONS
 from shotcast.encoding.encoder import FINAL, Model, Options
@@ -64,7 +64,7 @@ class _Job:
         self.truncated = np.zeros(len(examples), bool)
         self.rows: dict[Any, list[int]] = defaultdict(list)
         """The rows of each distinct content. It is embedded once, from the first."""
-        for keys in ahead(lambda some: [(row, self._key(row)) for row in some], split(range(len(examples)), 256)):
+        for keys in prefetched(lambda some: [(row, self._key(row)) for row in some], split(range(len(examples)), 256)):
             for row, key in keys:
                 if key is not None:
                     self.rows[key].append(row)

@@ -88,7 +88,8 @@ class Pooling:
         for part in self._chain:  # torch's own attention and recurrent layers do as their `batch_first` says
             if not all(type(inner).__module__.startswith("torch.") for inner in part.modules()):
                 break
-            if len(said := _batch_first(part)) == 1:
+            said = _batch_first(part)
+            if len(said) == 1:
                 return 0 if said.pop() else 1
         if layout := _layout(self._chain, 3):
             return layout.index("N")
@@ -111,7 +112,8 @@ class Pooling:
             return fitting.pop()
         if layout := _layout(self._chain, rank):
             return layout.index("C")
-        if axis := _beside_square(shape) if fitting else _rearranged_channels(shape, usual):
+        axis = _beside_square(shape) if fitting else _rearranged_channels(shape, usual)
+        if axis:
             return axis
         letters = "L" if rank == 3 else "DHW"[5 - rank :]
         answers = f'"NC{letters}" if the channels come first, or "N{letters}C" if they come last'

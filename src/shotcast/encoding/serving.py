@@ -42,7 +42,7 @@ class Embedder:
         modality = modality_of(rows.provenance.modality)
         with self._lock:
             if modality not in self._models:
-                encoder = whereabouts(self.provenance) if self.encoder is None else self.encoder
+                encoder = loadable_name(self.provenance) if self.encoder is None else self.encoder
                 self._models[modality] = as_model(encoder, modality, self.options)
             start = partial(self._start, modality)
             encoded = encode(rows, self._models[modality], [self.layer], self.options, progress, start)
@@ -64,7 +64,7 @@ class Embedder:
         return partial(Embedder, encoder=named, options=replace(self.options, preprocess=None)), (self.provenance,)
 
 
-def whereabouts(origin: Provenance) -> str:
+def loadable_name(origin: Provenance) -> str:
     """The name that loads the very weights that made these features."""
     name, revision = origin.encoder, origin.revision or ""
     if name and not os.path.isabs(name) and re.fullmatch("[0-9a-f]{40}", revision):

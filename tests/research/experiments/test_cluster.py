@@ -13,7 +13,8 @@ from tiny import image_folder, tiny_toml
 from shotcast.cli import main
 from shotcast.experiments import read_sweep
 from shotcast.pretraining import Recipe
-from shotcast.research.experiments.running import Placement
+from shotcast.research.experiments.placement import Placement
+from shotcast.research.experiments.running import attempt
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs ray")
@@ -80,7 +81,7 @@ def test_a_run_that_is_killed_for_memory_is_restarted_so_many_times(tmp_path, mo
     ray = Mock(exceptions=cluster.ray.exceptions, cluster_resources=dict, wait=lambda waiting: (waiting[:1], []))
     ray.get.side_effect = [*[killed] * kills, None]
     monkeypatch.setattr(cluster, "ray", ray)
-    ((_, problem),) = cluster.on_ray([Recipe()], tmp_path, Placement(ray="a mock", retries=retries))
+    ((_, problem),) = cluster.on_ray(attempt, [Recipe()], tmp_path, Placement(ray="a mock", retries=retries))
     assert ray.remote.call_args.kwargs["max_retries"] == 0 and ray.get.call_count == retries + 1
     assert problem is None if finishes else "OutOfMemoryError" in problem
 
@@ -88,5 +89,10 @@ def test_a_run_that_is_killed_for_memory_is_restarted_so_many_times(tmp_path, mo
 def test_a_worker_that_cannot_see_the_folder_trains_nothing(tmp_path):
     from shotcast.research.experiments.cluster import _work
 
-    assert "storage that all nodes mount" in _work(Recipe(), tmp_path / "runs" / ".shared", Placement())
+    assert "storage that all nodes mount" in _work(attempt, Recipe(), tmp_path / "runs" / ".shared", Placement())
     assert not list(tmp_path.iterdir())
+
+
+def test_a_worker_without_torch_gives_the_install_command(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert attempt(Recipe(), tmp_path, Placement()).endswith('pip install ".[torch]"')

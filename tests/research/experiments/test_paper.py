@@ -7,7 +7,7 @@ import pytest
 
 from shotcast.core.result_files import plain
 from shotcast.encoding.runs.record import Measurement, Run, write_run
-from shotcast.research.experiments.claims import judge_claims
+from shotcast.research.experiments.claims import check_claims
 from shotcast.research.experiments.paper import EXPERIMENTS, paper_jobs
 from shotcast.research.experiments.reproduction import assemble
 from shotcast.research.experiments.summary import late
@@ -45,7 +45,7 @@ def made_up(job, sign=1, noise=0.001):
 def claims(experiment, seeds=3, **options):
     jobs = jobs_of(experiment, "small", seeds)
     runs = [[made_up(job, **options) for job in jobs if job.recipe.seed == seed] for seed in range(seeds)]
-    return judge_claims(experiment, runs)
+    return check_claims(experiment, runs)
 
 
 def test_the_full_grids_are_the_papers():
@@ -111,7 +111,7 @@ def test_claims_fail_on_runs_built_against_them():
 
 def test_noise_one_seed_or_no_seed_settles_nothing():
     assert {claim.verdict for claim in claims("figure4", seeds=1)} == {"inconclusive"}
-    assert {claim.verdict for claim in judge_claims("figure2", [])} == {"not tested"}
+    assert {claim.verdict for claim in check_claims("figure2", [])} == {"not tested"}
     assert "held" not in [claim.verdict for claim in claims("figure1", seeds=10, sign=0, noise=0.3)]
 
 

@@ -27,7 +27,7 @@ def teacher(images, tmp_path_factory):
 def test_a_teacher_gives_the_logits_of_its_kept_epoch_for_the_students_classes(images, teacher):
     def logits(**changes):
         dataset = load_dataset(tiny_recipe(images, **SPLIT, **changes))
-        classifier = open_teacher(teacher.folder, dataset).classifier
+        _, classifier = open_teacher(teacher.folder, dataset)
         return dataset.source_train, features_of(classifier, dataset.source_train, torch.device("cpu"))
 
     every, whole = logits()

@@ -43,7 +43,8 @@ def example_columns(table: Table, layout: Layout) -> list[str]:
     """The column to embed, or the columns of texts to join."""
     if table.noun == "line":
         return ["text"]
-    if table.noun != "array" and (asked := table.asked(layout)):
+    asked = None if table.noun == "array" else table.asked(layout)
+    if asked:
         kinds = set(map(table.kind, asked))
         if kinds & {"vector", "other"} or (len(asked) > 1 and ("number" in kinds or "text" not in kinds)):
             raise NoContentError(f"{table.path} has no texts or images in {quoted(asked)}. Give --column another.")

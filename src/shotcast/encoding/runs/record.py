@@ -3,9 +3,10 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, get_args, get_origin
 
 from shotcast.core.atomic import write_text
 from shotcast.core.caveats import Caveat, gathered
@@ -112,10 +113,10 @@ def is_run(path: str | os.PathLike[str]) -> bool:
 
 
 def dump_run(run: Run) -> str:
-    fields = {name: value for name, value in plain(run).items() if name != "folder"}  # a run can be moved
-    fields["caveat_kinds"] = [(caveat.kind, caveat.about) for caveat in gathered(*run.caveats)]
-    fields["caveats"] = gathered(*run.caveats)
-    return json.dumps({"format": RUN.name, "version": RUN.version} | fields, indent=1) + "\n"
+    stored = {name: value for name, value in plain(run).items() if name != "folder"}  # a run can be moved
+    stored["caveat_kinds"] = [(caveat.kind, caveat.about) for caveat in gathered(*run.caveats)]
+    stored["caveats"] = gathered(*run.caveats)
+    return json.dumps({"format": RUN.name, "version": RUN.version} | stored, indent=1) + "\n"
 
 
 def write_run(run: Run) -> None:
@@ -146,27 +147,23 @@ def parse_run(text: str | bytes, folder: str | os.PathLike[str]) -> Run:
         stored = RUN.upgrade(stored, version, folder)
         kinds = zip(stored["caveats"], stored.pop("caveat_kinds"), strict=True)
         stored["caveats"] = [Caveat(kind, text, about) for text, (kind, about) in kinds]
-        stored["teacher"] = stored["teacher"] and _teacher(**stored["teacher"])
-        stored["history"] = [_measurement(**point) for point in stored["history"]]
-        stored["scores"] = [_score(**score) for score in stored["scores"]]
-        fields: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()
-        }
-        return Run(folder=os.fspath(folder), **fields)
+        return from_plain(Run, stored | {"folder": os.fspath(folder)})
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise damaged from error
 
 
-def _measurement(epoch: int, step: int, metrics: dict[str, Any]) -> Measurement:
-    return Measurement(epoch, step, {name: float(value) for name, value in metrics.items()})
-
-
-def _teacher(folder: str, revision: str, seen_classes: list[str]) -> Teacher:
-    return Teacher(folder, revision, tuple(seen_classes))
-
-
-def _score(these_classes: Any, new_classes: Any, **rest: Any) -> Score:
-    these, new = (None if ends is None else Interval(**ends) for ends in (these_classes, new_classes))
-    return Score(these_classes=these, new_classes=new, **rest)
+def from_plain(kind: Any, stored: Any) -> Any:
+    """The reverse of `plain`. Types come from our own annotations, never from the file."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is UnionType:  # with None
+        return None if stored is None else from_plain(parts[0], stored)
+    if origin is tuple:
+        return tuple(from_plain(parts[0], item) for item in stored)
+    if origin is Mapping:
+        return {name: from_plain(parts[1], value) for name, value in stored.items()}
+    if isinstance(kind, type) and is_dataclass(kind):
+        types = {item.name: item.type for item in fields(kind)}
+        return kind(**{name: from_plain(types[name], value) for name, value in stored.items()})
+    return float(stored) if kind is float else stored

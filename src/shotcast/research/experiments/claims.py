@@ -5,6 +5,7 @@ seeds lies above zero, did not hold if it lies below, and is inconclusive otherw
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -16,39 +17,36 @@ from shotcast.research.experiments.summary import late, over_seeds
 
 Seeds: TypeAlias = Sequence[Sequence[Run]]
 """For each seed whose runs have all finished, those runs."""
+Test: TypeAlias = Callable[[Seeds], tuple[str, str]]
 
 ACCURACY = "target_accuracy_5"
 _NEAR = 0.1  # of the epochs
 
 
-def judge_claims(experiment: str, seeds: Seeds) -> tuple[Claim, ...]:
-    tests: dict[str, Callable[[Seeds], tuple[str, str]]] = {}
+def check_claims(experiment: str, seeds: Seeds) -> tuple[Claim, ...]:
+    tests: dict[str, Test] = {}
     if experiment in ("figure1", "figure3", "figure4"):
         tests = {
             "Collapse carries over to source test data": _carries_over,
-            "Target CDNV falls with more source classes": lambda s: _trend(s, "target_cdnv", _classes, -1),
-            "Target accuracy rises with more source classes": lambda s: _trend(s, ACCURACY, _classes, +1),
+            "Target CDNV falls with more source classes": partial(_trend, "target_cdnv", _classes, -1),
+            "Target accuracy rises with more source classes": partial(_trend, ACCURACY, _classes, +1),
             "Target CDNV and accuracy move against each other": _opposed,
-            "Source CDNV rises with more source classes": lambda s: _trend(s, "source_train_cdnv", _classes, +1),
+            "Source CDNV rises with more source classes": partial(_trend, "source_train_cdnv", _classes, +1),
         }
     if experiment == "figure4":
         tests["Accuracy peaks near the least target CDNV"] = _peak_at_collapse
         tests["Accuracy peaks just after the first cut in the rate"] = _peak_after_cut
     if experiment == "figure2":
-        distance = "source_train_distance"
+        least, source, target = "The least distance between", "source_train_distance", "target_distance"
         tests = {
-            "The least distance between source means grows in training": lambda s: _in_training(s, distance, +1),
-            "The least distance between source means is larger at smaller rates": lambda s: _trend(
-                s, distance, _rate, -1
-            ),
-            "The least distance between target means grows with more source classes": lambda s: _trend(
-                s, "target_distance", _classes, +1
-            ),
+            f"{least} source means grows in training": partial(_in_training, source, +1),
+            f"{least} source means is larger at smaller rates": partial(_trend, source, _rate, -1),
+            f"{least} target means grows with more source classes": partial(_trend, target, _classes, +1),
         }
     return tuple(Claim(statement, *_attempt(test, seeds)) for statement, test in tests.items())
 
 
-def _attempt(test: Callable[[Seeds], tuple[str, str]], seeds: Seeds) -> tuple[str, str]:
+def _attempt(test: Test, seeds: Seeds) -> tuple[str, str]:
     if not seeds:
         return "not tested", "No seed has all of its runs finished."
     try:
@@ -81,7 +79,7 @@ def _factor(logarithm: float) -> str:
     return f"{np.exp(logarithm):.2f}"
 
 
-def _in_training(seeds: Seeds, metric: str, sign: int) -> tuple[str, str]:
+def _in_training(metric: str, sign: int, seeds: Seeds) -> tuple[str, str]:
     """From the first epoch to the last tenth of training, as a geometric mean over the settings."""
     ends = np.log([[(run.history[0].metrics[metric], late(run)[metric]) for run in runs] for runs in seeds])
     changes = ends[..., 1] - ends[..., 0]
@@ -94,29 +92,31 @@ def _in_training(seeds: Seeds, metric: str, sign: int) -> tuple[str, str]:
 
 
 def _carries_over(seeds: Seeds) -> tuple[str, str]:
-    verdict, evidence = _in_training(seeds, "source_test_cdnv", -1)
+    verdict, evidence = _in_training("source_test_cdnv", -1, seeds)
     train = np.exp(np.mean([np.log(late(run)["source_train_cdnv"]) for runs in seeds for run in runs]))
     return verdict, f"{evidence} On the training images it ends at {train:.3g}."
 
 
-def _trend(seeds: Seeds, metric: str, against: Callable[[Run], float], sign: int) -> tuple[str, str]:
+def _trend(metric: str, against: Callable[[Run], float], sign: int, seeds: Seeds) -> tuple[str, str]:
     """The least-squares slope of a metric at the end of training, for each doubling of a setting."""
     settings = np.array([against(run) for run in seeds[0]])
     if len(set(settings)) < 2:
         return "not tested", "The sweep has one setting only."
     values = np.array([[late(run)[metric] for run in runs] for runs in seeds])
-    share = metric == ACCURACY
     doublings = np.log2(settings) - np.log2(settings).mean()
-    slopes = (values if share else np.log(values)) @ doublings / (doublings @ doublings)
-    verdict, change = _signed(slopes, sign, (lambda slope: f"{100 * slope:+.1f}") if share else _factor)
     levels = [values[:, settings == setting].mean() for setting in np.unique(settings)]
-    shown = ", ".join(f"{level:.1%}" if share else f"{level:.3g}" for level in levels)
+    if metric == ACCURACY:
+        verdict, change = _signed(values @ doublings / (doublings @ doublings), sign, lambda x: f"{100 * x:+.1f}")
+        shown = "5-shot accuracy is " + ", ".join(f"{level:.1%}" for level in levels)
+        effect = f"changes it, in points, by {change}"
+    else:
+        verdict, change = _signed(np.log(values) @ doublings / (doublings @ doublings), sign, _factor)
+        shown, effect = ", ".join(f"{level:.3g}" for level in levels), f"multiplies it by {change}"
     if against is _rate:
         at, each = "rates " + ", ".join(f"2^{power:g}" for power in np.log2(np.unique(settings))), "the rate"
     else:
         at, each = ", ".join(f"{n:g}" for n in np.unique(settings)) + " classes", "the classes"
-    effect = f"changes it, in points, by {change}" if share else f"multiplies it by {change}"
-    return verdict, f"{'5-shot accuracy is ' * share}{shown} at {at}. Doubling {each} {effect}."
+    return verdict, f"{shown} at {at}. Doubling {each} {effect}."
 
 
 def _opposed(seeds: Seeds) -> tuple[str, str]:

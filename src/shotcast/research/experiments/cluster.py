@@ -1,7 +1,7 @@
 """A sweep's runs as tasks on a running Ray cluster, restarted where a worker is lost."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,11 +9,15 @@ import ray
 
 from shotcast.core.atomic import write_text
 from shotcast.core.errors import InputError, whole_number
-from shotcast.research.experiments.running import Placement, attempt
+from shotcast.research.experiments.placement import Placement
 from shotcast.research.pretraining.recipe import Recipe
 
+Attempt = Callable[[Recipe, Path, Placement], str | None]
 
-def on_ray(recipes: list[Recipe], runs: Path, placement: Placement) -> Iterator[tuple[Recipe, str | None]]:
+
+def on_ray(
+    attempt: Attempt, recipes: list[Recipe], runs: Path, placement: Placement
+) -> Iterator[tuple[Recipe, str | None]]:
     """Each recipe with its error, if any, as it ends."""
     _check(placement)
     marker = runs.absolute() / f".shared-{secrets.token_hex(8)}"
@@ -29,7 +33,7 @@ def on_ray(recipes: list[Recipe], runs: Path, placement: Placement) -> Iterator[
         # Ray's own retries have no limit when its memory monitor kills a task, so they are off and we count.
         task = ray.remote(num_cpus=placement.cpus, num_gpus=gpus, max_retries=0)(_work)
         there = replace(placement, device="cuda" if gpus else "cpu", data=placement.data and placement.data.absolute())
-        pending = {task.remote(recipe, marker, there): (recipe, placement.retries) for recipe in recipes}
+        pending = {task.remote(attempt, recipe, marker, there): (recipe, placement.retries) for recipe in recipes}
         while pending:
             (ready,), _ = ray.wait(list(pending))
             recipe, retries = pending.pop(ready)
@@ -37,7 +41,7 @@ def on_ray(recipes: list[Recipe], runs: Path, placement: Placement) -> Iterator[
                 yield recipe, ray.get(ready)
             except ray.exceptions.RayError as error:
                 if retries and not isinstance(error, ray.exceptions.RayTaskError):
-                    pending[task.remote(recipe, marker, there)] = recipe, retries - 1
+                    pending[task.remote(attempt, recipe, marker, there)] = recipe, retries - 1
                 else:
                     yield recipe, f"Ray could not finish it ({type(error).__name__}).\n\n{error}"
     finally:
@@ -57,7 +61,7 @@ def _check(placement: Placement) -> None:
         raise InputError("Ray assigns the devices. Leave out --device, and ask with --gpus; 0 trains on the CPU.")
 
 
-def _work(recipe: Recipe, marker: Path, placement: Placement) -> str | None:
+def _work(attempt: Attempt, recipe: Recipe, marker: Path, placement: Placement) -> str | None:
     if not marker.exists():
         return f"A worker cannot see {marker.parent}. Give an --out on storage that all nodes mount at the same path."
     return attempt(recipe, marker.parent, placement)

@@ -10,6 +10,7 @@ import numpy as np
 
 from shotcast.core.errors import InputError, one_of
 from shotcast.research.experiments.grid import Job, expand
+from shotcast.research.pretraining.datasets.folders import list_folder, seeded_split
 from shotcast.research.pretraining.presets import PRESETS
 from shotcast.research.pretraining.recipe import Recipe
 
@@ -130,18 +131,16 @@ def _source_counts(experiment: str, scale: str, sources: int) -> list[int]:
     if scale == "small" or sources > 64:
         fewest = min(max(8, sources / 32), max(2, sources / 4))
         counts = sorted(set(np.geomspace(fewest, sources, 4 if scale == "small" else 7).round().astype(int).tolist()))
-        return (
-            counts[:3] if (experiment, scale) == ("figure2", "small") else counts
-        )  # four rates are four times the work
+        # Four rates are four times the work.
+        return counts[:3] if (experiment, scale) == ("figure2", "small") else counts
     most = min(sources, 60 if experiment in ("figure1", "figure2") else 64)
     return [*(classes for classes in (5, 10, 20, 30, 40, 50) if classes < most), most]
 
 
 def _count_classes(folder: str) -> tuple[int, int]:
-    from shotcast.research.pretraining.datasets.folders import list_folder, seeded_split
-
     labels = list_folder(Path(folder)).labels
     target, validation = seeded_split(labels, seed=0)
-    if (sources := len(set(labels)) - len(target) - len(validation)) < 2:
+    sources = len(set(labels)) - len(target) - len(validation)
+    if sources < 2:
         raise InputError(f"{folder} has too few classes: five are targets, and training needs two more. Add classes.")
     return sources, len(target)

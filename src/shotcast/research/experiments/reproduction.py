@@ -7,7 +7,7 @@ from pathlib import Path
 from shotcast.core.caveats import Caveat
 from shotcast.core.errors import count
 from shotcast.encoding.runs.record import Run
-from shotcast.research.experiments.claims import judge_claims
+from shotcast.research.experiments.claims import check_claims
 from shotcast.research.experiments.grid import Job
 from shotcast.research.experiments.paper import METHODS, NETWORK, PUBLISHED, SCALES
 from shotcast.research.experiments.stored import Reproduction, Sweep, TableEntry
@@ -37,7 +37,7 @@ def assemble(experiment: str, scale: str, jobs: Sequence[Job], runs: Path, folde
         description=f"{label}: {recipe.network} on {datasets}{size}, {recipe.epochs} epochs{images}, {seeds}",
         cuts=recipe.cuts if experiment == "figure4" else (),
         sweep=sweep,
-        claims=judge_claims(experiment, whole),
+        claims=check_claims(experiment, whole),
         table=tuple(_table(sweep)) if experiment == "table1" else (),
         caveats=(*_caveats(experiment, scale, jobs, list(filter(None, found))), *sweep.caveats),
     )
@@ -46,30 +46,32 @@ def assemble(experiment: str, scale: str, jobs: Sequence[Job], runs: Path, folde
 def _label(scale: str, network: str, seeds: int) -> str:
     if scale != "full":
         return "Reduced scale" if scale == "small" else "Medium scale"
-    changes = ["another network"] * (network != NETWORK) + ["fewer seeds"] * (seeds < SCALES["full"].seeds)
-    return ", ".join(["Full scale", *changes])
+    label = "Full scale" if network == NETWORK else "Full scale, another network"
+    return f"{label}, fewer seeds" if seeds < SCALES["full"].seeds else label
 
 
-def _caveats(experiment: str, scale: str, jobs: Sequence[Job], finished: Sequence[Run]) -> list[Caveat]:
-    datasets, texts = {job.recipe.dataset for job in jobs}, {}
+def _caveats(experiment: str, scale: str, jobs: Sequence[Job], finished: Sequence[Run]) -> Iterator[Caveat]:
+    datasets = {job.recipe.dataset for job in jobs}
     if scale != "full":
-        texts["reduced_scale"] = "This is not the paper's experiment, which trains WRN-28-4 for 100 epochs at 20 seeds."
+        text = "This is not the paper's experiment, which trains WRN-28-4 for 100 epochs at 20 seeds."
+        yield Caveat("reduced_scale", text, "training")
     if underfitted := sum(late(run).get("source_train_accuracy", 1) < _FITTED for run in finished):
-        texts["underfitted"] = (
+        text = (
             f"{underfitted} of {count(len(finished), 'run')} ended below {_FITTED:.0%} accuracy on the training "
             "images. The paper's claims are about networks that fit them."
         )
-    texts["assumed_settings"] = (
+        yield Caveat("underfitted", text, "training")
+    text = (
         "The paper does not give its weight decay, flips, crop padding or ridge factor. "
         f"These runs assume 5e-4, flips on photographs, {jobs[0].recipe.shift} pixels and 1."
     )
+    yield Caveat("assumed_settings", text, "training")
     if experiment == "table1" and "fc100" in datasets:
-        texts["misprint"] = "The paper's margin of 10.89 on FC100 is shown as printed; it looks like a misprint."
+        text = "The paper's margin of 10.89 on FC100 is shown as printed; it looks like a misprint."
+        yield Caveat("misprint", text, "training")
     if "mini-imagenet" in datasets:
-        texts["held_out_images"] = (
-            "Mini-ImageNet holds out 100 of each source class's 600 images to test on; the paper trains on all."
-        )
-    return [Caveat(kind, text, "training") for kind, text in texts.items()]
+        text = "Mini-ImageNet holds out 100 of each source class's 600 images to test on; the paper trains on all."
+        yield Caveat("held_out_images", text, "training")
 
 
 def _table(sweep: Sweep) -> Iterator[TableEntry]:
@@ -78,9 +80,8 @@ def _table(sweep: Sweep) -> Iterator[TableEntry]:
         for row, (preset, at) in enumerate(rows):
             for column, shots in enumerate((1, 5)):
                 printed = PUBLISHED[dataset][row][column] if dataset in PUBLISHED else None
-                ours = next(
-                    iter(sweep.find({"dataset": dataset, "preset": preset}, f"target_accuracy_{shots}", at)), None
-                )
+                found = sweep.find({"dataset": dataset, "preset": preset}, f"target_accuracy_{shots}", at)
+                ours = found[0] if found else None
                 yield TableEntry(
                     dataset=dataset,
                     method=METHODS[row],

@@ -2,39 +2,17 @@
 
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from shotcast.core.atomic import check_writable, write_text
 from shotcast.core.errors import InputError, require
 from shotcast.encoding.runs.record import Run, is_run, read_run
 from shotcast.research.experiments.grid import Job, take_shard
+from shotcast.research.experiments.placement import Placement
 from shotcast.research.pretraining.folder import check_finished
 from shotcast.research.pretraining.recipe import Recipe, make_recipe
 
 _WAIT = 60  # seconds for which a lost worker may still hold its run's folder
-
-
-@dataclass(frozen=True, kw_only=True)
-class Placement:
-    """Where and how runs train. None of it changes what a run is."""
-
-    data: Path | None = None
-    """A folder that holds the dataset's published files. Without it they are downloaded."""
-    device: str = "auto"
-    """auto, cpu, cuda or cuda:N."""
-    compile: bool = False
-    """Compile the network: slower to start, faster a step."""
-    shard: str | None = None
-    """Train only share i of n, as i/n: one task of a Slurm array."""
-    ray: str | None = None
-    """The address of a running Ray cluster, or auto."""
-    cpus: float = 1
-    """The CPUs that each run asks Ray for."""
-    gpus: float | None = None
-    """The GPUs that each run asks Ray for, such as 0.25. By default 1 if the cluster has any."""
-    retries: int = 3
-    """How often a run on Ray is restarted after its worker was lost, or was killed to free memory."""
 
 
 def run_jobs(
@@ -57,7 +35,7 @@ def run_jobs(
         require("ray", extra="ray", purpose="--ray")
         from shotcast.research.experiments.cluster import on_ray
 
-        results = on_ray(list(waiting), runs, placement)
+        results = on_ray(attempt, list(waiting), runs, placement)
     failures = 0
     for done, (recipe, error) in enumerate(results, 1):
         if error is None:
@@ -114,8 +92,9 @@ def error_file(recipe: Recipe, runs: Path) -> Path:
     return runs / f"{recipe.name}.error.txt"
 
 
-def standing(recipe: Recipe, runs: Path) -> tuple[str, str | None]:
-    """The status of a run that has not finished, and its error."""
-    if (path := error_file(recipe, runs)).is_file():
+def unfinished_status(recipe: Recipe, runs: Path) -> tuple[str, str | None]:
+    """The status, and the error if the run failed."""
+    path = error_file(recipe, runs)
+    if path.is_file():
         return "failed", path.read_text(encoding="utf-8", errors="replace").partition("\n")[0]
     return "unfinished" if is_run(runs / recipe.name) else "not started", None

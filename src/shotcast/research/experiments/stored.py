@@ -12,6 +12,7 @@ from shotcast.core.caveats import gathered
 from shotcast.core.errors import InputError, count
 from shotcast.core.result_files import load_result
 from shotcast.core.results import Interval, Result
+from shotcast.encoding.runs.record import from_plain
 
 SWEEP = "sweep.json"
 REPRODUCTION = "reproduction.json"
@@ -142,40 +143,21 @@ def _column(values: list[Any]) -> list[Any]:
 
 def read_sweep(folder: str | os.PathLike[str]) -> Sweep:
     """The results that `shotcast sweep` left in its --out folder."""
-    return _rebuilt(_sweep, Path(folder, SWEEP).expanduser())
+    return _rebuilt(Sweep, Path(folder, SWEEP).expanduser())
 
 
 def read_reproduction(folder: str | os.PathLike[str]) -> Reproduction:
     """The results that `shotcast reproduce` left in one experiment's folder."""
-    return _rebuilt(_reproduction, Path(folder, REPRODUCTION).expanduser())
+    return _rebuilt(Reproduction, Path(folder, REPRODUCTION).expanduser())
 
 
-def _rebuilt(build: Any, path: Path) -> Any:
+def _rebuilt(kind: type, path: Path) -> Any:
     stored = load_result(path)
     try:
-        return build(stored, str(path.parent))
+        sweep = stored.get("sweep", stored)
+        sweep["folder"] = str(path.parent)  # it may have moved
+        for part in (stored, sweep):
+            part["caveats"] = gathered(*part["caveats"])
+        return from_plain(kind, stored)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is damaged. Repeat the command that wrote it; finished runs are kept.") from error
-
-
-def _fields(stored: dict[str, Any], **changes: Any) -> dict[str, Any]:
-    fields: dict[str, Any] = {
-        name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()
-    }
-    if fields.get("interval"):
-        fields["interval"] = Interval(**fields["interval"])
-    if "caveats" in fields:
-        fields["caveats"] = gathered(*fields["caveats"])
-    return fields | changes
-
-
-def _sweep(stored: dict[str, Any], folder: str) -> Sweep:
-    runs = tuple(Outcome(**run) for run in stored["runs"])
-    averages = tuple(Average(**_fields(row, mean=float(row["mean"]))) for row in stored["averages"])
-    return Sweep(**_fields(stored, folder=folder, runs=runs, averages=averages))
-
-
-def _reproduction(stored: dict[str, Any], folder: str) -> Reproduction:
-    claims = tuple(Claim(**claim) for claim in stored["claims"])
-    table = tuple(TableEntry(**_fields(entry)) for entry in stored["table"])
-    return Reproduction(**_fields(stored, sweep=_sweep(stored["sweep"], folder), claims=claims, table=table))

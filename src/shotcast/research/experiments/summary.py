@@ -14,7 +14,7 @@ from shotcast.core.errors import count
 from shotcast.core.results import Interval
 from shotcast.encoding.runs.record import Run
 from shotcast.research.experiments.grid import Job
-from shotcast.research.experiments.running import finished_run, standing
+from shotcast.research.experiments.running import finished_run, unfinished_status
 from shotcast.research.experiments.stored import SWEEP, Average, Outcome, Sweep
 
 
@@ -48,7 +48,7 @@ def summarize(jobs: Sequence[Job], found: Sequence[Run | None], runs: Path, fold
     """`found` holds each job's run, if it has finished."""
     outcomes, groups = [], defaultdict(list)
     for job, run in zip(jobs, found, strict=True):
-        status, error = ("finished", None) if run else standing(job.recipe, runs)
+        status, error = ("finished", None) if run else unfinished_status(job.recipe, runs)
         outcomes.append(Outcome(job.recipe.name, job.setting, job.recipe.seed, status, error))
         if run:
             groups[repr(job.setting)].append((job, run))

@@ -31,13 +31,11 @@ def join_runs(
     runs = [encoder.run for encoder in encoders]
     if len(runs) < 2 or any(run.joined for run in runs):
         raise InputError("Joining takes two or more runs, none of them joined already. Name each of the trained runs.")
-    if (
-        len({(encoder.input_shape, encoder.run.inputs["inverted"], encoder.run.target_classes) for encoder in encoders})
-        > 1
-    ):
+    if len({(each.input_shape, each.run.inputs["inverted"], each.run.target_classes) for each in encoders}) > 1:
         raise InputError("The runs differ in their images or target classes. Join runs of one dataset, size and split.")
     recipe, where, members = make_recipe(**runs[0].recipe), choose_device(device), tuple(run.recipe for run in runs)
-    if (earlier := earlier_run(out, recipe)) and earlier.joined != members:
+    earlier = earlier_run(out, recipe)
+    if earlier and earlier.joined != members:
         raise InputError(f"{out} holds another run. Name a new folder.")
 
     dataset = load_dataset(recipe, data)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from shotcast.core.errors import InputError
+from shotcast.core.errors import InputError, count
 
 
 def choose_device(name: str) -> torch.device:
@@ -50,9 +50,8 @@ def describe(device: torch.device, bfloat16: bool) -> str:
     if device.type == "cuda":
         name = torch.cuda.get_device_name(device)
     else:
-        threads = torch.get_num_threads()
         model = _processor().get("model name") or platform.processor() or platform.machine()
-        name = f"{model}, {threads} thread{'s' * (threads > 1)}"
+        name = f"{model}, {count(torch.get_num_threads(), 'thread')}"
     return f"{name}, {'bfloat16' if bfloat16 else 'float32'}"
 
 

@@ -53,22 +53,24 @@ def train(
     seconds to wait for another process to leave the folder. `progress` follows the reading of the dataset.
     """
     folder, where = Path(folder).expanduser(), choose_device(device)
-    if (run := earlier_run(folder, recipe)) and run.status == "finished":
+    run = earlier_run(folder, recipe)
+    if run and run.status == "finished":
         check_finished([run], data, download=False)
         return run
     dataset = load_dataset(recipe, data, progress)
     if recipe.select == "validation" and not (dataset.validation and possible_shots(dataset.validation, recipe)):
         raise InputError("The validation classes have too few images to select by. Lower shots, or change select.")
     bfloat16, images = uses_bfloat16(recipe.precision, where), dataset.source_train
-    teaching = open_teacher(recipe.teacher, dataset) if recipe.teacher else None
-    how: dict[str, Any] = {"graph": graph, "compile": compile, "teacher": teaching and teaching.classifier}
-    stepper = Stepper(recipe, images.pixels, images.codes, where, bfloat16=bfloat16, **how)
+    taught_by, teacher = open_teacher(recipe.teacher, dataset) if recipe.teacher else (None, None)
+    stepper = Stepper(
+        recipe, images.pixels, images.codes, where, bfloat16=bfloat16, graph=graph, compile=compile, teacher=teacher
+    )
 
     with holding(folder, wait):
-        if (run := earlier_run(folder, recipe)) and run.status == "finished":  # by the process that we waited for
+        run = earlier_run(folder, recipe)
+        if run and run.status == "finished":  # by the process that we waited for
             return run
-        run = _new_run(recipe, dataset, folder, describe(where, bfloat16))
-        run = replace(run, teacher=teaching.record) if teaching else run
+        run = replace(_new_run(recipe, dataset, folder, describe(where, bfloat16)), teacher=taught_by)
         run, kept = _resume(run, stepper) if (folder / CHECKPOINT).exists() else (run, {})
         write_run(run)
         run = _run_epochs(run, kept, stepper, dataset, on_epoch)
@@ -91,10 +93,8 @@ def _run_epochs(
         rates = learning_rates(recipe, epoch, run.steps_per_epoch)
         try:
             loss = stepper.run(draw_epoch(recipe, epoch, rows=rows, size=size, flip=dataset.flip), rates)
-            if (
-                not loss < _DIVERGED
-                or not torch.stack([part.isfinite().all() for part in stepper.state.values()]).all()
-            ):
+            finite = torch.stack([part.isfinite().all() for part in stepper.state.values()]).all()
+            if not (loss < _DIVERGED and finite):
                 raise FloatingPointError(f"the loss is {loss:.3g}")
             if epoch in (1, recipe.epochs) or epoch % recipe.measure_every == 0:
                 metrics = {"loss": loss, "rate": float(rates[-1]), **measure_epoch(stepper, dataset, recipe)}
@@ -111,7 +111,8 @@ def _run_epochs(
             ) from error
         run = replace(run, epoch=epoch, seconds=run.seconds + time.monotonic() - started)
 
-        if (now := time.monotonic()) >= next_save or epoch == recipe.epochs:
+        now = time.monotonic()
+        if now >= next_save or epoch == recipe.epochs:
             try:
                 # The checkpoint holds its own copy of the record, so that one rename commits both.
                 write_tensors(Path(run.folder, CHECKPOINT), stepper.state | prefixed("kept", kept), dump_run(run))
@@ -139,7 +140,8 @@ def _new_run(recipe: Recipe, dataset: Dataset, folder: Path, hardware: str) -> R
     if beyond := sorted(set(recipe.shots) - set(possible_shots(dataset.target, recipe))):
         text = f"Not measured at {listing(beyond)} shots: the target classes have too few images."
         caveats.append(Caveat("shots_not_measured", text, "training"))
-    if (fewest := np.bincount(dataset.source_test.codes).min()) < 10:
+    fewest = np.bincount(dataset.source_test.codes).min()
+    if fewest < 10:
         text = (
             f"Source classes have as few as {fewest} test images. Their CDNV is biased low, and the distances between "
             "their means high: follow the trend, not the level."
@@ -183,7 +185,7 @@ def _what_is_saved(run: Run) -> str:
 
 
 def _encoder_weights(run: Run, kept: dict[str, Tensor], stepper: Stepper, dataset: Dataset) -> dict[str, Tensor]:
-    uncentred = networks(run)[0] | {"normalize": False}
+    uncentred: dict[str, Any] = networks(run)[0] | {"normalize": False}
     module = Features(run.inputs, flip=dataset.flip, **uncentred).to(stepper.device)
     module.network.load_state_dict({name: kept[name] for name in module.network.state_dict()})
     if stepper.recipe.normalize:

@@ -1,6 +1,5 @@
 """Self-distillation (Tian et al., 2020): a finished run's classifier gives a student soft labels."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -16,20 +15,14 @@ from shotcast.research.pretraining.datasets import Dataset
 TEMPERATURE = 4
 
 
-@dataclass(frozen=True, eq=False)
-class Teaching:
-    record: Teacher
-    classifier: nn.Module
-    """In evaluation mode: images to the logits of the student's source classes."""
-
-
 def distilled(loss: Tensor, logits: Tensor, taught: Tensor) -> Tensor:
     """loss/2 + T^2 * KL(teacher || student)/2, at temperature T. The T^2 keeps both gradients of one size."""
     ours, theirs = ((each / TEMPERATURE).log_softmax(dim=1) for each in (logits, taught))
     return (loss + TEMPERATURE**2 * kl_div(ours, theirs, reduction="batchmean", log_target=True)) / 2
 
 
-def open_teacher(folder: str, dataset: Dataset) -> Teaching:
+def open_teacher(folder: str, dataset: Dataset) -> tuple[Teacher, nn.Module]:
+    """Its record, and its classifier in evaluation mode: images to the logits of the student's source classes."""
     encoder = open_run(folder)
     run, wanted = encoder.run, dataset.source_train.classes
     _check_unseen(run, dataset)
@@ -52,14 +45,15 @@ def open_teacher(folder: str, dataset: Dataset) -> Teaching:
         top = nn.Linear(stored["weight"].shape[1], len(rows))
     top.load_state_dict({name: tensor[rows] for name, tensor in stored.items()})
     classifier = nn.Sequential(encoder.module.network, top).eval().requires_grad_(False)
-    return Teaching(Teacher(folder, encoder.revision, run.seen_classes), classifier)
+    return Teacher(folder, encoder.revision, run.seen_classes), classifier
 
 
 def _check_unseen(teacher: Run, dataset: Dataset) -> None:
     """What a teacher has learned of a class, it passes on."""
     held_out = {"target": dataset.target, "validation": dataset.validation}
     for role, images in held_out.items():
-        if images and (seen := sorted(set(images.classes) & set(teacher.seen_classes))):
+        seen = sorted(set(images.classes) & set(teacher.seen_classes)) if images else []
+        if seen:
             raise InputError(
                 f"The teacher in {teacher.folder} was trained on {listing(seen)}, of this run's {role} classes, so "
                 "they would not be unseen. Give a teacher that was trained on the same split."

@@ -35,7 +35,7 @@ def read_collection(
 
 def take_dataset(collection: Collection, recipe: Recipe) -> Dataset:
     if recipe.target:
-        collection = collection.with_split(recipe.target, recipe.validation)
+        collection = replace(collection, target=recipe.target, validation=recipe.validation)
 
     source = _subset("source_classes", collection.source, recipe.source_classes, recipe.seed)
     target = _subset("target_classes", collection.target, recipe.target_classes, recipe.split_seed)

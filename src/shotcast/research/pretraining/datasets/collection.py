@@ -101,9 +101,6 @@ class Collection:
     def source(self) -> tuple[str, ...]:
         return tuple(sorted(set(self.labels.tolist()) - {*self.target, *self.validation}))
 
-    def with_split(self, target: tuple[str, ...], validation: tuple[str, ...]) -> Collection:
-        return replace(self, target=target, validation=validation)
-
     def resized(self, size: int | None) -> Collection:
         _, side, _, channels = self.pixels.shape
         if size is None or size == side:
@@ -140,9 +137,10 @@ class Files:
     @contextmanager
     def reading(self, published: Published) -> Iterator[Path]:
         """Yield the file's path, and turn whatever its reader trips on into one message."""
+        path = self.folder / published.name
         if self.given is None:
             path = fetch(published, self.folder, progress=self.progress)
-        elif not (path := self.given / published.name).is_file():
+        elif not path.is_file():
             raise InputError(f"There is no {path}. Save {published.url} there, or leave out --data to download it.")
         elif not published.matches(path):
             text = (
