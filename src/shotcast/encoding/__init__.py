@@ -8,12 +8,10 @@ from typing import Any, Literal, overload
 from shotcast.core.errors import InputError
 from shotcast.core.results import Progress
 from shotcast.data.checks import as_names
-from shotcast.data.read.in_memory import any_examples
 from shotcast.data.read.loading import read_to_embed
 from shotcast.data.read.parts import joined
 from shotcast.data.rows import Layout, Rows
 from shotcast.encoding.encoder import FINAL, Options
-from shotcast.encoding.pipeline import encode
 
 
 @overload
@@ -68,6 +66,9 @@ def embed(  # type: ignore[misc]
     elsewhere. With `cache`, the features of named encoders are kept by content, under SHOTCAST_CACHE. `prompt` goes
     before every text, for models that ask for one such as "query: ".
     """
+    # Every module of the package runs this file first, and reading a run's record should not load Pillow.
+    from shotcast.encoding.pipeline import encode
+
     options = Options(
         device=device,
         batch_size=batch_size,
@@ -112,5 +113,7 @@ def embed(  # type: ignore[misc]
 
 
 def _in_memory(examples: Any, labels: Any) -> Rows:
+    from shotcast.data.read.in_memory import any_examples
+
     rows = any_examples(list(examples))
     return rows if labels is None else replace(rows, labels=as_names("labels", labels, len(rows)))

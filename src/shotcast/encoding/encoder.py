@@ -3,12 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from shotcast.core.caveats import Caveat
 from shotcast.core.errors import InputError, one_of, whole_number
 from shotcast.data.modality import Modality
-from shotcast.encoding.pixels import Pixels
+
+if TYPE_CHECKING:
+    from shotcast.encoding.pixels import Pixels
 
 FINAL = "final"
 """The layer name of a model's own pooled features."""
@@ -24,7 +26,7 @@ class Graph:
     output: str
     pooling: str = "none"
     normalize: bool = False
-    pixels: Pixels | None = None
+    pixels: "Pixels | None" = None
     tokenizer: Any = None
     """One of the tokenizers library's, set to truncate as the model needs."""
     prompt: str = ""
