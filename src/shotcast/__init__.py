@@ -3,83 +3,60 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from shotcast.core.errors import InputError
+from shotcast.core.errors import InputError as InputError
 from shotcast.core.results import Page, Result
 
 if TYPE_CHECKING:
-    from shotcast import theory
-    from shotcast.choosing.suggesting import suggest
-    from shotcast.classifier import FewShotClassifier
-    from shotcast.core.caveats import Caveat
-    from shotcast.core.result_files import load_result
-    from shotcast.data.embeddings import Embeddings, Provenance, Rounds, Unlabelled
-    from shotcast.data.read.loading import load
-    from shotcast.encoding import embed
-    from shotcast.encoding.naming import with_names
-    from shotcast.learning.heads import Head
-    from shotcast.measuring.validating import validate
-    from shotcast.project.gathering import with_sheets
-    from shotcast.research.assessment import assess
-    from shotcast.research.comparison import compare
-    from shotcast.research.episodes.evaluation import evaluate
-    from shotcast.research.forecasts.budgets import labels_needed
-    from shotcast.research.forecasts.forecasting import forecast
-    from shotcast.research.geometry.measurement import measure
-    from shotcast.research.monitor import Monitor
-    from shotcast.theory import certify
-
-__all__ = [
-    "Caveat",
-    "Embeddings",
-    "FewShotClassifier",
-    "Head",
-    "InputError",
-    "Monitor",
-    "Provenance",
-    "Rounds",
-    "Unlabelled",
-    "assess",
-    "certify",
-    "compare",
-    "embed",
-    "evaluate",
-    "forecast",
-    "labels_needed",
-    "load",
-    "load_result",
-    "measure",
-    "suggest",
-    "theory",
-    "validate",
-    "with_names",
-    "with_sheets",
-]
+    from shotcast import theory as theory
+    from shotcast.classifier.estimator import FewShotClassifier as FewShotClassifier
+    from shotcast.classifier.model import validate as validate
+    from shotcast.core.caveats import Caveat as Caveat
+    from shotcast.core.result_files import load_result as load_result
+    from shotcast.data.dataset import Rounds as Rounds
+    from shotcast.data.embeddings import Embeddings as Embeddings
+    from shotcast.data.embeddings import Unlabelled as Unlabelled
+    from shotcast.data.provenance import Provenance as Provenance
+    from shotcast.data.read.loading import load as load
+    from shotcast.encoding.embedding import embed as embed
+    from shotcast.encoding.naming import with_names as with_names
+    from shotcast.learning.heads import Head as Head
+    from shotcast.project.piles import with_sheets as with_sheets
+    from shotcast.project.suggestions import suggest as suggest
+    from shotcast.research.assessment import assess as assess
+    from shotcast.research.comparison import compare as compare
+    from shotcast.research.episodes.evaluation import evaluate as evaluate
+    from shotcast.research.forecasts.budgets import labels_needed as labels_needed
+    from shotcast.research.forecasts.forecasting import forecast as forecast
+    from shotcast.research.geometry.measurement import measure as measure
+    from shotcast.research.monitor import Monitor as Monitor
+    from shotcast.theory import certify as certify
 
 # Names load on first use, so that `import shotcast` pays for no library that the caller does not need.
 _HOMES = {
     "Caveat": "core.caveats",
     "Embeddings": "data.embeddings",
-    "FewShotClassifier": "classifier",
+    "FewShotClassifier": "classifier.estimator",
     "Head": "learning.heads",
     "Monitor": "research.monitor",
-    "Provenance": "data.embeddings",
-    "Rounds": "data.embeddings",
+    "Provenance": "data.provenance",
+    "Rounds": "data.dataset",
     "Unlabelled": "data.embeddings",
     "assess": "research.assessment",
     "certify": "theory",
     "compare": "research.comparison",
-    "embed": "encoding",
+    "embed": "encoding.embedding",
     "evaluate": "research.episodes.evaluation",
     "forecast": "research.forecasts.forecasting",
     "labels_needed": "research.forecasts.budgets",
     "load": "data.read.loading",
     "load_result": "core.result_files",
     "measure": "research.geometry.measurement",
-    "suggest": "choosing.suggesting",
-    "validate": "measuring.validating",
+    "suggest": "project.suggestions",
+    "validate": "classifier.model",
     "with_names": "encoding.naming",
-    "with_sheets": "project.gathering",
+    "with_sheets": "project.piles",
 }
+__all__ = [*_HOMES, "InputError", "theory"]
 
 
 def __getattr__(name: str) -> Any:

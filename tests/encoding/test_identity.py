@@ -8,8 +8,8 @@ import pytest
 from small_models import write_photos
 
 from shotcast import InputError, embed
-from shotcast.data.embeddings import Provenance
 from shotcast.data.identity import check_same_encoder
+from shotcast.data.provenance import Provenance
 
 SETTINGS = {"library": "timm", "pooling": "avg", "preprocessing": {"crop_pct": 0.9}, "precision": "full"}
 FITTED = Provenance(encoder="/models/a", revision="sha256:aa", modality="image", settings=SETTINGS)

@@ -13,7 +13,7 @@ from synthetic import blobs
 
 import shotcast
 from shotcast.core.results import Interval, Result
-from shotcast.data.embeddings import Provenance
+from shotcast.data.provenance import Provenance
 from shotcast.report.html.pages import Drawing
 from shotcast.report.wording import at_most, percent, span
 from shotcast.research.experiments.stored import Average

@@ -1,18 +1,19 @@
 """All that a classifier has to say of some rows: what `shotcast predict` writes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from shotcast.classifier.inputs import Batch
+from shotcast.classifier.model import Model
 from shotcast.core.atomic import replacing
-from shotcast.core.backend import take_rows, to_host
-from shotcast.core.caveats import Caveat, gathered
+from shotcast.core.caveats import Caveat, Kind, gathered
 from shotcast.core.results import Label
 from shotcast.core.spreadsheets import write_rows
+from shotcast.data.features import Features
+from shotcast.data.rows import Rows
 from shotcast.learning.learner import Scorer
 from shotcast.measuring.decisions import decide
 from shotcast.measuring.drift import Drift, find_drift
@@ -21,6 +22,15 @@ from shotcast.measuring.safeguards import Safeguards
 _DRIFT_ROWS = 100
 """A smaller batch seldom shows a change."""
 REFIT = "This classifier was stored with no probabilities, promises or rows to compare with. Fit it again to get them."
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    given: Rows
+    features: Any
+    """For the given rows that are not in `left_out`."""
+    left_out: dict[int, str] = field(default_factory=dict)
+    caveats: tuple[str, ...] = ()
 
 
 class Prediction(NamedTuple):
@@ -47,56 +57,52 @@ class Predictions(Sequence[Prediction]):
 
     rows: list[Prediction]
     drift: Drift | None
-    """For a batch that is large enough. Its `rows` are places in these."""
+    """For a batch that is large enough. Its `rows` are positions in these."""
     caveats: tuple[Caveat, ...]
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, place: Any) -> Any:
-        return self.rows[place]
+    def __getitem__(self, index: Any) -> Any:
+        return self.rows[index]
 
     def to_csv(self, path: str | PathLike[str]) -> None:
         with replacing(path) as scratch, open(scratch, "w", encoding="utf-8", errors="replace", newline="") as file:
             write_rows(file, Prediction._fields, self.rows)
 
 
-def predictions(
-    batches: Sequence[Batch], scorer: Scorer, safeguards: Safeguards | None, classes: np.ndarray
-) -> Predictions:
-    rows = [row for batch in batches for row in _lines(batch, scorer, safeguards, classes)]
+def predictions(batches: Sequence[Batch], model: Model) -> Predictions:
+    rows, safeguards = [row for batch in batches for row in _lines(batch, model)], model.safeguards
     caveats = [caveat for batch in batches for caveat in batch.caveats]
     if safeguards is None:
-        return Predictions(rows, None, gathered(*caveats, Caveat("fit_again", REFIT, "promise")))
+        return Predictions(rows, None, gathered(*caveats, Caveat(Kind.FIT_AGAIN, REFIT)))
     caveats += safeguards.acceptance.caveats if safeguards.acceptance else ()
-    caveats += [caveat for caveat in safeguards.caveats if caveat.kind == "uncalibrated"]
-    drift = (
-        drift_of(batches, scorer, safeguards) if sum(len(batch.features) for batch in batches) >= _DRIFT_ROWS else None
-    )
+    caveats += [caveat for caveat in safeguards.caveats if caveat.kind == Kind.UNCALIBRATED]
+    enough = sum(len(batch.features) for batch in batches) >= _DRIFT_ROWS
+    drift = drift_of(batches, model.scorer, safeguards) if enough else None
     return Predictions(rows, drift, gathered(*caveats, *(drift.caveats if drift else ())))
 
 
 def drift_of(batches: Sequence[Batch], scorer: Scorer, safeguards: Safeguards) -> Drift:
     """With its rows numbered among all that were given, embedded or not."""
-    places, features, groups, start = [], [], [], 0
-    step = 1 + sum(len(batch.features) for batch in batches) // 20_000 * (len(batches) > 1)  # joining makes a copy
-    for batch in batches:
-        kept = np.delete(np.arange(len(batch.given)), list(batch.left_out))[::step]
-        places.append(start + kept)
-        features.append(batch.features[::step])
-        groups += [] if batch.given.groups is None else [batch.given.groups[kept]]
-        start += len(batch.given)
-    joined = features[0] if len(batches) == 1 else np.concatenate([to_host(part) for part in features])
+    starts = np.cumsum([0, *(len(batch.given) for batch in batches)])
+    kept = [np.delete(np.arange(len(batch.given)), list(batch.left_out)) for batch in batches]
+    groups = [
+        each.given.groups[rows] for each, rows in zip(batches, kept, strict=True) if each.given.groups is not None
+    ]
     shared = np.concatenate(groups) if len(groups) == len(batches) else None
-    found = find_drift(safeguards.reference, scorer.transform, joined, shared)
-    return replace(found, rows=take_rows(np.concatenate(places), found.rows))
+    features = Features(tuple(batch.features for batch in batches))
+    found = find_drift(safeguards.reference, scorer.transform, features, shared)
+    numbers = np.concatenate([start + rows for start, rows in zip(starts, kept, strict=False)])
+    return replace(found, rows=numbers[found.rows])
 
 
-def _lines(batch: Batch, scorer: Scorer, safeguards: Safeguards | None, classes: np.ndarray) -> Iterator[Prediction]:
-    found, given = decide(scorer, safeguards, batch.features), batch.given
+def _lines(batch: Batch, model: Model) -> Iterator[Prediction]:
+    given, safeguards = batch.given, model.safeguards
+    found = decide(model.scorer, safeguards, Features.of(batch.features))
     optional = (found.probability, found.accepted, found.novel)
     columns = [[None] * len(found.best) if column is None else column.tolist() for column in optional]
-    answers = zip(classes[found.best].tolist(), found.scores.tolist(), *columns, strict=True)
+    answers = zip(model.classes[found.best].tolist(), found.scores.tolist(), *columns, strict=True)
     promise = safeguards.acceptance if safeguards else None
     for row, name in enumerate(range(len(given)) if given.ids is None else given.ids.tolist()):
         example = None if given.examples is None else given.examples[row]

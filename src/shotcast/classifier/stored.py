@@ -1,21 +1,20 @@
 """Fitted classifiers: safetensors, with a version and no pickle."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from shotcast.classifier.model import Model, Settings
 from shotcast.core.containers import read_versioned, write_versioned
 from shotcast.core.errors import InputError
 from shotcast.core.files import file_format
 from shotcast.core.nested import flatten, rebuild
 from shotcast.core.result_files import plain
 from shotcast.core.versions import Format
-from shotcast.data.embeddings import Provenance
-from shotcast.data.stored import read_provenance
+from shotcast.data.provenance import read_provenance
 from shotcast.learning.calibration import Calibration
 from shotcast.learning.heads import Head
 from shotcast.learning.learner import Learner, Scorer
@@ -33,29 +32,29 @@ def _to_version_2(old: dict[str, Any]) -> dict[str, Any]:
     return old | absent | {"function": function, "calibration": {}, "delta": 0.05, "columns": old["feature_names"]}
 
 
-CLASSIFIER = Format("shotcast-classifier", [_to_version_2])
+def _to_version_3(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 could show probabilities by one calibration, and hold its thresholds by another."""
+    if (kept := old["safeguards"]) is None:
+        return old
+    shown = kept.pop("calibration")
+    kept["calibrated"] = shown is not None
+    if shown not in (None, old["calibration"]):
+        kept["promised_on"], old["calibration"] = old["calibration"], shown
+    return old
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class StoredClassifier:
-    learner: Learner
-    scorer: Scorer
-    safeguards: Safeguards | None
-    """None for a classifier from version 1."""
-    classes: np.ndarray
-    dimensions: int
-    min_precision: float | None
-    delta: float
-    columns: Sequence[str] | None
-    feature_names: Sequence[str] | None
-    provenance: Provenance
+CLASSIFIER = Format("shotcast-classifier", [_to_version_2, _to_version_3])
 
 
-def write_classifier(model: StoredClassifier, path: str | PathLike[str]) -> None:
-    head, transform, prevalence = model.learner.head, model.learner.transform, model.learner.prevalence
-    arrays = {"offsets": model.scorer.offsets} | ({} if transform.center is None else {"center": transform.center})
-    parts = ("classes", "dimensions", "min_precision", "delta", "columns", "feature_names", "provenance")
+def write_classifier(model: Model, path: str | PathLike[str]) -> None:
+    settings, transform = model.settings, model.scorer.transform
+    head, prevalence = settings.learner.head, settings.learner.prevalence
+    given = {"offsets": model.scorer.offsets, "center": transform.center, "spread": transform.spread}
+    arrays = {name: array for name, array in given.items() if array is not None}
+    parts = ("classes", "dimensions", "columns", "feature_names", "provenance")
     details = {name: plain(getattr(model, name)) for name in parts} | {
+        "min_precision": settings.min_precision,
+        "delta": settings.delta,
         "head": head.name,
         "alpha": None if head.alpha is None else float(head.alpha),
         "normalize": transform.normalize,
@@ -68,7 +67,7 @@ def write_classifier(model: StoredClassifier, path: str | PathLike[str]) -> None
     write_versioned(path, CLASSIFIER, arrays, details)
 
 
-def read_classifier(path: Path) -> StoredClassifier:
+def read_classifier(path: Path) -> Model:
     if file_format(path) != "safetensors":
         raise InputError(f"{path} is not a classifier. Give a file that `shotcast fit` wrote.")
     with read_versioned(path, CLASSIFIER) as (arrays, details):
@@ -76,19 +75,19 @@ def read_classifier(path: Path) -> StoredClassifier:
         dimensions = details.get("dimensions") or arrays["function.weights"].shape[1]
         transform = as_transform(arrays.get("center"), details["normalize"], dimensions)
         function = rebuild(head.rule.function, details["function"], "function", arrays)
-        scorer = Scorer(transform, function, np.array(arrays["offsets"]), Calibration(**details["calibration"]))
+        scaled = replace(transform, spread=np.array(arrays["spread"])) if "spread" in arrays else transform
+        scorer = Scorer(scaled, function, np.array(arrays["offsets"]), Calibration(**details["calibration"]))
         trial = scorer(np.ones((1, dimensions)))
         if trial.shape != (1, len(classes)) or not np.isfinite(trial).all() or not scorer.calibration.temperature > 0:
             raise ValueError("the weights do not match the classes")
         wide = max(len(str(name)) for name in classes) > 100  # one long name would widen every prediction
-        return StoredClassifier(
-            learner=Learner(head, transform, dict(prevalence) if isinstance(prevalence, list) else prevalence),
+        learner = Learner(head, transform, dict(prevalence) if isinstance(prevalence, list) else prevalence)
+        return Model(
+            settings=Settings(learner, details["min_precision"], details["delta"]),
             scorer=scorer,
             safeguards=rebuild(Safeguards, details["safeguards"], "safeguards", arrays),
             classes=np.array(classes, object if wide else None),
             dimensions=dimensions,
-            min_precision=details["min_precision"],
-            delta=details["delta"],
             columns=details["columns"],
             feature_names=details["feature_names"],
             provenance=read_provenance(details["provenance"]),

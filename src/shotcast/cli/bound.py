@@ -9,7 +9,7 @@ from cyclopts import Group, Parameter
 
 from shotcast.cli.inputs import Source, read
 from shotcast.cli.saving import check_outputs, save
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, listing, require
 from shotcast.data.embeddings import Embeddings
 from shotcast.data.read.loading import read_either
@@ -161,4 +161,4 @@ def _read(path: Path, source: Source, json: Path | None) -> tuple[Embeddings, Ne
 
 
 def _no_complexity(text: str) -> Caveat:
-    return Caveat("no_complexity", text, "bounds")
+    return Caveat(Kind.NO_COMPLEXITY, text)

@@ -3,7 +3,7 @@ from pathlib import Path
 from shotcast.cli.inputs import Source, read_pool
 from shotcast.cli.saving import check_outputs
 from shotcast.core.errors import InputError
-from shotcast.data.embeddings import Embeddings
+from shotcast.data.embeddings import Embeddings, face_of
 from shotcast.report.terminal.style import bullets, console, text
 
 
@@ -24,7 +24,7 @@ def embed(path: Path, /, *, out: Path, source: Source = Source()) -> None:  # no
     check_outputs(out, inputs=[path])
     if out.suffix.lower() in (".npz", ".npy", ".csv", ".tsv", ".json", ".jsonl", ".parquet", ".pt"):
         raise InputError(f"The embeddings are written as safetensors. Give --out {out.with_suffix('.safetensors')}")
-    emb = read_pool(path, source, [out]).embeddings()
+    emb = face_of(read_pool(path, source, [out]))
     emb.save(out)
     screen = console()
     sizes = f"{len(emb):,} rows of {emb.dimensions:,} dimensions"

@@ -36,7 +36,7 @@ def export(
     trust_remote_code
         Let the model run code from its own repository while it is exported.
     """
-    from shotcast.classifier import FewShotClassifier
+    from shotcast.classifier.estimator import FewShotClassifier
 
     model = FewShotClassifier.load(classifier).use_encoder(encoder, trust_remote_code=trust_remote_code)
     with console(stderr=True).status("Exporting and checking"):

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache, partial
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, cast
 
@@ -13,9 +14,10 @@ from cyclopts import Group, Parameter
 from shotcast.cli.progress import progress_bar
 from shotcast.cli.saving import check_outputs
 from shotcast.core.errors import InputError, count, listing
-from shotcast.data.embeddings import Embeddings, check_embeddings
+from shotcast.data.dataset import Dataset
+from shotcast.data.embeddings import Embeddings, check_embeddings, face_of
 from shotcast.data.read.loading import read_either, read_rows, read_to_embed
-from shotcast.data.read.parts import Input, joined, read_parts
+from shotcast.data.read.parts import joined, read_parts
 from shotcast.data.rows import UNLABELLED, Layout, Rows
 from shotcast.report.terminal.style import console, text
 
@@ -111,7 +113,7 @@ def read(path: Path, source: Source, outputs: Sequence[Path | None] = ()) -> Emb
     return _labelled(_only(path, source, source.layout(), outputs))
 
 
-def read_pool(path: Path, source: Source, outputs: Sequence[Path | None] = ()) -> Input:
+def read_pool(path: Path, source: Source, outputs: Sequence[Path | None] = ()) -> Dataset:
     """As `read`, for an input that may have no labels yet, or those of one class."""
     return _only(path, source, replace(source.layout(), labelled=None), outputs)()
 
@@ -144,13 +146,13 @@ def _described(rows: Rows) -> str:
     return " ".join(words)
 
 
-def _labelled(make: Callable[[], Input]) -> Embeddings:
-    emb = make().embeddings()
+def _labelled(make: Callable[[], Dataset]) -> Embeddings:
+    emb = face_of(make())
     check_embeddings(emb)
     return cast(Embeddings, emb)
 
 
-def _only(path: Path, source: Source, layout: Layout, outputs: Sequence[Path | None]) -> Callable[[], Input]:
+def _only(path: Path, source: Source, layout: Layout, outputs: Sequence[Path | None]) -> Callable[[], Dataset]:
     if len(source.encoder) > 1 or len(source.layer) > 1:
         raise InputError("This command takes one --encoder and one --layer. To rank several, use: shotcast compare")
     (only,) = _inputs([path], source, layout, outputs).values()
@@ -159,7 +161,7 @@ def _only(path: Path, source: Source, layout: Layout, outputs: Sequence[Path | N
 
 def _inputs(
     paths: Sequence[Path], source: Source, layout: Layout, outputs: Sequence[Path | None]
-) -> dict[str, Callable[[], Input]]:
+) -> dict[str, Callable[[], Dataset]]:
     if (source.layer or source.prompt) and not source.encoder:
         raise InputError("--layer and --prompt say how to embed. Give --encoder too, or leave them out for features.")
     for what, given in (("input", paths), ("--encoder", source.encoder), ("--layer", source.layer)):
@@ -185,7 +187,7 @@ def _inputs(
     raw = [path for path in paths if len(paths) == 1 or once(path)[0].raw]
     if not raw:
         raise InputError("Every input holds features already. Leave out --encoder, or give the texts or images.")
-    found: dict[str, Callable[[], Input]] = {}
+    found: dict[str, Callable[[], Dataset]] = {}
     for path, name in names.items():
         if path not in raw:
             found[name] = partial(_layer, partial(once, path), replace(source, layer=()), "final", {})
@@ -193,9 +195,10 @@ def _inputs(
         for encoder in source.encoder:
             one, waiting = replace(source, encoder=(encoder,)), dict[str, list[Rows]]()
             for layer in source.layer or ("final",):
-                words = [name] * (len(raw) > 1) + [encoder] * (len(source.encoder) > 1 or len(source.layer) < 2)
-                words += [layer] * bool(source.layer)
-                found[" ".join(words)] = partial(_layer, partial(once, path), one, layer, waiting)
+                differs = (len(raw) > 1, len(source.encoder) > 1 or len(source.layer) < 2, source.layer)
+                found[" ".join(compress((name, encoder, layer), differs))] = partial(
+                    _layer, partial(once, path), one, layer, waiting
+                )
     return found
 
 
@@ -208,7 +211,7 @@ def _short_names(paths: Sequence[Path]) -> list[str]:
     return [str(path) for path in paths]
 
 
-def _layer(parts: Callable[[], list[Rows]], source: Source, layer: str, waiting: dict[str, list[Rows]]) -> Input:
+def _layer(parts: Callable[[], list[Rows]], source: Source, layer: str, waiting: dict[str, list[Rows]]) -> Dataset:
     """One layer's features. The pass that makes it leaves the other layers in `waiting`, until they are asked for."""
     if layer not in waiting:
         layers = source.layer or ("final",)

@@ -12,9 +12,11 @@ from cyclopts import Group, Parameter
 from shotcast.cli.inputs import Runtime, Source, read, read_pool
 from shotcast.cli.saving import argument, check_outputs, flags
 from shotcast.core.errors import InputError, fraction, whole_number
+from shotcast.data.dataset import Dataset
 from shotcast.data.embeddings import Embeddings
 from shotcast.learning.heads import RULES
-from shotcast.project.gathering import gather
+from shotcast.project.piles import gather
+from shotcast.project.preparing import Preparation
 
 if TYPE_CHECKING:
     HeadName = str
@@ -55,23 +57,19 @@ class Learning:
         check_outputs(*outputs, inputs=[*paths, *(self.names or ())])
         share, (path, *sheets) = _share(source.test), paths
         source = source if share is None else replace(source, test=None)
-        if sheets:
-            emb = gather(read_pool(path, source, outputs).embeddings(), sheets, source.encoding).embeddings()
-        else:
-            emb = read(path, source, outputs)
-        return self.completed(emb if share is None else emb.with_test(share, seed=self.seed), source)
+        if not sheets:
+            return self.prepared(read(path, source, outputs).dataset, source, share)
+        return self.prepared(
+            gather(read_pool(path, source, outputs), sheets, source.encoding).labelled(), source, share
+        )
 
-    def completed(self, emb: Embeddings, source: Source) -> Embeddings:
-        if self.looks is not None:
-            emb.rounds = replace(emb.rounds, looks=self.looks)
-        if self.names is None:
-            return emb
-        from shotcast.encoding.naming import with_names
-
-        if len(self.names) > 1:
+    def prepared(self, data: Dataset, source: Source, share: float | None = None) -> Embeddings:
+        if len(self.names or ()) > 1:
             raise InputError("--names takes one file of descriptions, or none. Put the input and its sheets before it.")
-        runtime = {item.name: getattr(source, item.name) for item in fields(Runtime)}
-        return with_names(emb, *self.names, encoder=next(iter(source.encoder), None), **runtime)
+        encoder = {item.name: getattr(source, item.name) for item in fields(Runtime)}
+        encoder["encoder"] = next(iter(source.encoder), None)
+        steps = Preparation(test_share=share, seed=self.seed, looks=self.looks, names=self.names, encoder=encoder)
+        return steps.apply(data)
 
     def command(self, name: str, paths: Sequence[Path], source: Source, **options: object) -> str:
         """The command line that reads the same rows, and fits them in the same way."""

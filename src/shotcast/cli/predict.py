@@ -5,12 +5,13 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
+from shotcast.classifier.predictions import Prediction
+from shotcast.classifier.predictor import Predictor
 from shotcast.cli.inputs import Runtime, announce
 from shotcast.cli.progress import progress_bar
 from shotcast.cli.saving import check_outputs
 from shotcast.core.errors import InputError, count
 from shotcast.core.spreadsheets import write_rows
-from shotcast.data.rows import Layout
 from shotcast.report.terminal.style import bullets, console, text
 from shotcast.report.wording import printable
 
@@ -50,26 +51,21 @@ def predict(
     encoder
         Where the classifier's encoder is now, if its folder has moved.
     """
-    from shotcast.classifier import FewShotClassifier
-    from shotcast.classifier.inputs import read_inputs
-    from shotcast.classifier.predictions import Prediction
-
     if not paths:
         raise InputError("Give something to label after the classifier: images, a folder, a table or a text file.")
     check_outputs(out, inputs=[classifier, *paths, *classifier.rglob("*")])
-    model = FewShotClassifier.load(classifier).use_encoder(encoder, **asdict(runtime))
-    layout = Layout(column=column, id=id, group=group, encoding=encoding, labelled=False, expected=model.columns_)
-    inputs = list(read_inputs(paths, layout, model.provenance_))
+    predictor = Predictor.load(classifier).using(encoder, **asdict(runtime))
+    inputs = list(predictor.read(paths, column=column, id=id, group=group, encoding=encoding))
     check_outputs(out, inputs=[file for rows in inputs for file in rows.files])
     announce(*inputs)
     with progress_bar("Labelling") as progress:
-        found = model.label(*inputs, progress=progress)
+        found = predictor.label(*inputs, progress=progress)
 
     notes = console(stderr=True)
     if out is not None:
         found.to_csv(out)
         labelled = count(sum(row.note is None for row in found), "row")
-        accepted = f", accepted {sum(bool(row.accepted) for row in found):,}" if model.acceptance_ else ""
+        accepted = "" if found[0].accepted is None else f", accepted {sum(bool(row.accepted) for row in found):,}"
         console().print(text(f"Labelled {labelled}{accepted}, and wrote {out}"), soft_wrap=True)
     elif sys.stdout.isatty():
         shown = ([printable(cell) if isinstance(cell, str) else cell for cell in row] for row in found)

@@ -4,18 +4,16 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from shotcast.choosing.suggesting import next_round
+from shotcast.classifier.model import validate
 from shotcast.cli.inputs import Source, read_pool
 from shotcast.cli.learning import HeadName, Learning
 from shotcast.cli.saving import check_outputs
 from shotcast.core.caveats import about
 from shotcast.core.errors import InputError, fraction
 from shotcast.core.errors import count as counted
-from shotcast.measuring.validating import validate
-from shotcast.project.gathering import gather
+from shotcast.project.piles import gather
 from shotcast.project.sheets import check_new
+from shotcast.project.suggestions import next_round
 from shotcast.report.terminal.style import bullets, console, text
 from shotcast.report.terminal.validation import render_standing
 
@@ -68,22 +66,19 @@ def suggest(
     if source.test and re.fullmatch(r"\d*\.?\d+", source.test) and not Path(source.test).exists():
         tests = round(float(source.test) * (count if "." in source.test else 1))
         reading = replace(source, test=None)
-    found = gather(read_pool(path, reading, [html]).embeddings(), sheets, source.encoding)
-    if learning.seed and found.seed not in (None, learning.seed):
-        raise InputError(f"The sheets were made with --seed {found.seed}, which fixed the test rows. Leave it out.")
+    pile = gather(read_pool(path, reading, [html]), sheets, source.encoding)
+    if learning.seed and pile.seed not in (None, learning.seed):
+        raise InputError(f"The sheets were made with --seed {pile.seed}, which fixed the test rows. Leave it out.")
     if out is None:
-        check_new(out := Path(f"round-{found.last_round + 1}.csv"))
+        check_new(out := Path(f"round-{pile.last_round + 1}.csv"))
 
-    emb = learning.completed(found.embeddings(), source) if found.has_classes else None
-    skip = np.searchsorted(found.unlabelled, found.shunned) if emb else np.append(found.rows, found.shunned)
-    seed = learning.seed if found.seed is None else found.seed
-    picked = next_round(emb or found.pool, count, tests, seed, head, skip)
-    classes = picked.classes or tuple(set(found.labels))
-    picked = replace(picked, round=found.last_round + 1, classes=classes)
-    fits = emb is not None and len(np.unique(emb.codes[emb.roles != "test"])) > 1
-    standing = validate(emb, head=head, **options) if emb and fits else None
-    if standing and emb and not emb.rounds.look:  # before the first round, a promise would be a look unpaid for
-        standing = replace(standing, guarantee=None, acceptance=None)
+    emb, standing = learning.prepared(pile.data, source) if len(pile.data.task) > 1 else None, None
+    seed = learning.seed if pile.seed is None else pile.seed
+    picked = next_round(replace(pile, data=emb.dataset) if emb else pile, count, tests, seed, head)
+    if emb and len(set(emb.dataset.labels[emb.split.fitted].tolist())) > 1:
+        standing = validate(emb, head=head, **options)
+        if not emb.rounds.look:  # before the first round, a promise would be a look unpaid for
+            standing = replace(standing, guarantee=None, acceptance=None)
     picked.to_csv(out)
     if html is not None:
         picked.to_html(html, sheet=out.name)
@@ -92,8 +87,11 @@ def suggest(
     if standing:
         screen.print(render_standing(standing, target))
     elif sheets:
-        screen.print(text(f"{counted(len(found.rows), 'label')} so far, in too few classes to fit. Go on."), end="\n\n")
-    notes = [*picked.caveats, *(() if standing else about([*found.pool.caveats, *found.caveats], "rows", "input"))]
+        screen.print(
+            text(f"{counted(int(pile.data.known.sum()), 'label')} so far, in too few classes to fit. Go on."),
+            end="\n\n",
+        )
+    notes = [*picked.caveats, *(() if standing else about(pile.data.caveats, "rows", "input"))]
     screen.print(bullets("Caveats", notes))
     tested = counted(int((picked.roles == "test").sum()), "test row")
     how = f"Label them in {html} and save over that sheet" if html else "Fill in its column `label`"
@@ -101,5 +99,5 @@ def suggest(
     given = [path, *sheets, out]
     again = {"count": count, "target": target, "head": None if head == "auto" else head}
     lines.append(f"For the next round: {learning.command('suggest', given, source, **again)}")
-    lines.append(f"Or to finish: {learning.command('fit', given, reading, head=head, out='model.classifier')}")
+    lines.append(f"Or to finish: {learning.command('fit', given, reading, head=again['head'], out='model.classifier')}")
     screen.print(*map(text, lines), sep="\n", soft_wrap=True)

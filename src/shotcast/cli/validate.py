@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from shotcast.classifier import model
 from shotcast.cli.inputs import Source
 from shotcast.cli.learning import HeadName, Learning
 from shotcast.cli.saving import save
 from shotcast.core.errors import fraction
 from shotcast.learning.heads import Head
-from shotcast.measuring import validating
 from shotcast.report.terminal.style import console, text
 from shotcast.report.terminal.validation import render_validation
 
@@ -50,7 +50,7 @@ def validate(
         fraction("--target", target)
     paths = [path, *sheets]
     emb = learning.read(paths, source, [json, html])
-    result = validating.validate(emb, head=chosen, target=target, **learning.options())
+    result = model.validate(emb, head=chosen, target=target, **learning.options())
     named = None if head == "auto" else head  # both commands default to it
     command = learning.command("validate", paths, source, head=named, alpha=alpha, target=target)
     fit_command = learning.command("fit", paths, source, head=named, alpha=alpha, out="model.classifier")

@@ -3,22 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Literal, TypeAlias
 
-About: TypeAlias = Literal[
-    "rows",  # every figure that rests on these rows
-    "input",  # how the rows were read or embedded; no figure is in doubt
-    "classifier",
-    "classes",
-    "promise",
-    "traffic",
-    "forecast",
-    "episodes",
-    "curves",
-    "geometry",
-    "bounds",
-    "training",
-]
+from shotcast.core.kinds import About, Kind
+
+_KINDS = {kind.value: kind for kind in Kind}
 
 
 class Caveat(str):
@@ -27,24 +15,25 @@ class Caveat(str):
     kind: str
     about: About
 
-    def __new__(cls, kind: str, text: str, about: About = "rows") -> Caveat:
+    def __new__(cls, kind: str, text: str, about: About | None = None) -> Caveat:
+        """A stored caveat keeps the kind and the figure that it was stored with."""
         caveat = super().__new__(cls, text)
-        caveat.kind, caveat.about = kind, about
+        caveat.kind = _KINDS.get(kind, kind)
+        caveat.about = about or _KINDS.get(kind, Kind.NOTE).about
         return caveat
 
     def __reduce__(self) -> tuple[type, tuple[str, str, str]]:
-        return Caveat, (self.kind, str(self), self.about)
+        return Caveat, (str(self.kind), str(self), self.about)
 
 
 TRAINING_ROWS = Caveat(
-    "training_rows",
-    "These rows include images that the encoder was trained on, so their accuracy flatters it.",
+    Kind.TRAINING_ROWS, "These rows include images that the encoder was trained on, so their accuracy flatters it."
 )
 
 
 def gathered(*caveats: str) -> tuple[Caveat, ...]:
     """Each once, in order. A plain string, from a user or an old file, has the kind "note"."""
-    return tuple(each if isinstance(each, Caveat) else Caveat("note", each) for each in dict.fromkeys(caveats))
+    return tuple(each if isinstance(each, Caveat) else Caveat(Kind.NOTE, each) for each in dict.fromkeys(caveats))
 
 
 def about(caveats: Iterable[str], *figures: About) -> list[Caveat]:

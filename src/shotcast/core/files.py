@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from io import BufferedIOBase, TextIOWrapper
 from pathlib import Path
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError
 
 _BINARY = (".npy", ".npz", ".safetensors", ".parquet", ".arrow", ".pt")
@@ -101,7 +101,7 @@ class Text:
             "Text that is not Unicode was read as Windows-1252. If letters look wrong, give --encoding, "
             "such as --encoding cp1250."
         )
-        self.caveats = (Caveat("encoding_assumed", note),) if not encoding and self.encoding == "cp1252" else ()
+        self.caveats = (Caveat(Kind.ENCODING_ASSUMED, note),) if not encoding and self.encoding == "cp1252" else ()
 
     def __iter__(self) -> Iterator[str]:
         with reading(self.path), _open(self.path) as file:

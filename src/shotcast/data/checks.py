@@ -133,6 +133,11 @@ def as_text(name: object) -> str:
     return text[:-2] if text.endswith(".0") and text[:-2].removeprefix("-").isdigit() else text
 
 
+def of_one_kind(names: list[Any]) -> list[Any]:
+    """As text, where strings and numbers are mixed."""
+    return list(map(as_text, names)) if len({isinstance(name, str) for name in names}) > 1 else names
+
+
 def _missing(what: str, rows: list[int]) -> InputError:
     return InputError(
         f"The {what} are missing, or neither strings nor whole numbers, in {count(len(rows), 'row')} "

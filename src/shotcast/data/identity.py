@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError
-from shotcast.data.embeddings import Provenance
+from shotcast.data.provenance import Provenance
 
 CALLERS = "the caller's"
 """All that is recorded of a `preprocess` function."""
@@ -50,7 +50,7 @@ def prompt_of(origin: Provenance) -> str:
 
 
 def _unchecked(text: str) -> Caveat:
-    return Caveat("encoder_unchecked", text)
+    return Caveat(Kind.ENCODER_UNCHECKED, text)
 
 
 def _same_weights(fitted: Provenance, given: Provenance) -> bool:

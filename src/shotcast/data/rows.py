@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from shotcast.core.errors import listing
-from shotcast.data.embeddings import Provenance, Rounds
+from shotcast.data.dataset import Rounds
+from shotcast.data.provenance import Provenance
 
 UNLABELLED = "unlabelled"
 """The role of a row with no label, until `Embeddings` keeps such rows apart."""
@@ -71,8 +72,8 @@ class Rows:
     """What was taken for what, in words."""
     tests_inferred: bool = False
     """Whether the test rows are such only because their split is named so. An encoder is measured on those too."""
-    copies_grouped: bool = False
-    """Whether the groups are to be found from the features."""
+    repeats: bool = False
+    """Whether the user says that traffic repeats these very items."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -86,8 +87,8 @@ class Rows:
         usual = UNLABELLED if self.labels is None else "random"
         return np.full(len(self), role == usual) if self.roles is None else self.roles == role
 
-    def places(self, rows: Any) -> str:
-        return places(rows, self.lines)
+    def where(self, rows: Any) -> str:
+        return where(rows, self.lines)
 
     def noting(self, *caveats: str) -> Rows:
         return replace(self, caveats=(*self.caveats, *caveats))
@@ -119,9 +120,9 @@ class Rows:
         return replace(self, roles=roles, ids=ids, rounds=replace(self.rounds, blank_tests=tests))
 
 
-def places(rows: Any, lines: Sequence[int] | None) -> str:
+def where(rows: Any, lines: Sequence[int] | None) -> str:
     """Rows in the words that help to find them: "lines 4, 9"."""
-    plural = "s" * (len(rows) > 1)
+    plural = "s" if len(rows) > 1 else ""
     if lines is None:
         return f"row{plural} {listing(rows)} (counting from 0)"
     return f"line{plural} {listing(lines[row] for row in rows)}"

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher, get_close_matches
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import listing
 from shotcast.core.results import Label
 from shotcast.data.checks import as_text
@@ -26,7 +26,7 @@ def tidied(typed: Sequence[str], known: Sequence[Label]) -> tuple[list[Label], l
     caveats = []
     merged = {f"{was!r} as {now!r}" for was, now in zip(typed, labels, strict=True) if was != as_text(now)}
     if merged:
-        caveats.append(Caveat("labels_merged", f"The sheets' labels were read {listing(sorted(merged))}.", "input"))
+        caveats.append(Caveat(Kind.LABELS_MERGED, f"The sheets' labels were read {listing(sorted(merged))}."))
 
     counts, slips = Counter(map(as_text, labels)), []
     for label, times in counts.items():
@@ -35,7 +35,7 @@ def tidied(typed: Sequence[str], known: Sequence[Label]) -> tuple[list[Label], l
         slips += [f"{label!r} for {other!r}" for other in close if _one_slip(bare(label), bare(other))][:1]
     if slips:
         note = f"Some labels may be misspelt, and count as classes of their own: {listing(slips, 10)}."
-        caveats.append(Caveat("misspelt_labels", f"{note} If so, correct them in the sheets."))
+        caveats.append(Caveat(Kind.MISSPELT_LABELS, f"{note} If so, correct them in the sheets."))
     return labels, caveats
 
 

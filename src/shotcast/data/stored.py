@@ -1,6 +1,5 @@
 """Stored embeddings: safetensors, with a version and no pickle."""
 
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from shotcast.core.backend import to_host
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import TRAINING_ROWS, Caveat
 from shotcast.core.containers import read_versioned, write_versioned
 from shotcast.core.errors import InputError
 from shotcast.core.result_files import plain
 from shotcast.core.versions import Format
-from shotcast.data.embeddings import Embeddings, Provenance, Rounds, Unlabelled
+from shotcast.data.checks import of_one_kind
+from shotcast.data.dataset import ROLES, Dataset, Rounds
+from shotcast.data.provenance import read_provenance
 from shotcast.data.rows import UNLABELLED, Rows
 
 _PER_ROW = ("ids", "groups", "examples")
@@ -24,37 +25,47 @@ def _with_roles(details: dict[str, Any]) -> dict[str, Any]:
     return {"roles": None, "rounds": {}, "unlabelled": None, "columns": None, "caveat_kinds": None} | details
 
 
-EMBEDDINGS = Format("shotcast-embeddings", [_with_roles])
+def _with_repeats(details: dict[str, Any]) -> dict[str, Any]:
+    """Up to version 2, a run's source rows may be known by the name of their data alone."""
+    kinds = details["caveat_kinds"] or [("note", "rows")] * len(details["caveats"])
+    from_a_run = (details["provenance"]["data"] or "").endswith(", source classes")
+    if from_a_run and all(kind != TRAINING_ROWS.kind for kind, _ in kinds):
+        details["caveats"], kinds = [*details["caveats"], TRAINING_ROWS], [*kinds, (TRAINING_ROWS.kind, "rows")]
+    return details | {"repeats": False, "tests_inferred": False, "caveat_kinds": kinds}
 
 
-def read_provenance(stored: dict[str, Any]) -> Provenance:
-    return replace(Provenance(**stored), source_classes=tuple(stored["source_classes"]))
+EMBEDDINGS = Format("shotcast-embeddings", [_with_roles, _with_repeats])
 
 
-def _per_row(rows: Embeddings | Unlabelled | None) -> dict[str, Any]:
-    return {name: plain(getattr(rows, name, None)) for name in _PER_ROW}
+def _per_row(data: Dataset, rows: np.ndarray) -> dict[str, Any]:
+    examples = [data.examples[row] for row in rows] if data.examples else []
+    found: dict[str, Any] = {"examples": examples if any(examples) else None}
+    for key, names in (("ids", data.ids), ("groups", data.group_names)):
+        given = [] if names is None else names[rows].tolist()
+        filled = [f"{key[:-1]} {row}" if name is None else name for row, name in zip(rows, given, strict=False)]
+        found[key] = plain(of_one_kind(filled)) if any(name is not None for name in given) else None
+    return found
 
 
-def write_embeddings(emb: Embeddings | Unlabelled, path: str | PathLike[str]) -> None:
+def write_dataset(data: Dataset, path: str | PathLike[str]) -> None:
     """The labelled rows come first in `features`, and have `codes`. Any further rows are unlabelled."""
-    labelled, pool = (emb, emb.unlabelled) if isinstance(emb, Embeddings) else (None, emb)
-    roles = labelled.roles.tolist() if labelled and (labelled.roles != "random").any() else None
-    details = _per_row(labelled) | {
-        "classes": labelled.classes if labelled else (),
-        "roles": roles,
-        "rounds": plain(labelled.rounds) if labelled else {},
-        "unlabelled": pool and _per_row(pool),
-        "columns": emb.columns,
-        "caveats": emb.given_caveats,
-        "caveat_kinds": [(caveat.kind, caveat.about) for caveat in emb.given_caveats],
-        "provenance": plain(emb.provenance),
+    labelled, pool = np.flatnonzero(data.known), np.flatnonzero(~data.known)
+    details = _per_row(data, labelled) | {
+        "classes": data.task.classes,
+        "roles": [ROLES[role] for role in data.roles[labelled]] if data.roles[labelled].any() else None,
+        "rounds": plain(data.rounds),
+        "repeats": data.repeats,
+        "tests_inferred": data.tests_inferred,
+        "unlabelled": _per_row(data, pool) if len(pool) else None,
+        "columns": data.columns,
+        "caveats": data.caveats,
+        "caveat_kinds": [(caveat.kind, caveat.about) for caveat in data.caveats],
+        "provenance": plain(data.provenance),
     }
-    parts = [to_host(rows.features) for rows in (labelled, pool) if rows]
-    codes = np.asarray(labelled.codes if labelled else (), np.uint32)
-    arrays = {"features": np.concatenate(parts) if len(parts) > 1 else parts[0], "codes": codes}
+    parts = [to_host(data.features.view(rows)) for rows in (labelled, pool) if len(rows)]
+    features = np.concatenate(parts) if len(parts) > 1 else parts[0]
     try:
-        # An older release has to refuse roles, or it would fit on test rows. The rest it reads rightly.
-        write_versioned(path, EMBEDDINGS, arrays, details, None if roles or pool else 1)
+        write_versioned(path, EMBEDDINGS, {"features": features, "codes": data.labels[labelled].astype("u4")}, details)
     except TypeError as error:
         raise InputError(f"Cannot write {path}: {error}. Keep the provenance's settings to JSON values.") from error
 
@@ -70,7 +81,7 @@ def read_embeddings(path: Path) -> Rows:
             return np.array((ours or [None] * len(codes)) + (theirs or [None] * rest), object)
 
         ids, groups, examples = (column(details[name], pool.get(name)) for name in _PER_ROW)
-        kinds = details["caveat_kinds"] or [("note", "rows")] * len(details["caveats"])
+        kinds = details["caveat_kinds"]
         roles = column(details["roles"] or ["random"] * len(codes), [UNLABELLED] * rest)
         labels = np.array(details["classes"], object)[codes]
         return Rows(
@@ -83,5 +94,7 @@ def read_embeddings(path: Path) -> Rows:
             tuple(Caveat(kind, text, about) for text, (kind, about) in zip(details["caveats"], kinds, strict=True)),
             roles=roles if details["roles"] or pool else None,
             rounds=Rounds(**details["rounds"]),
+            repeats=details["repeats"],
+            tests_inferred=details["tests_inferred"],
             columns=details["columns"] and tuple(details["columns"]),
         )

@@ -16,8 +16,7 @@ from shotcast.core.errors import InputError, listing
 from shotcast.core.files import reading
 from shotcast.core.result_files import plain
 from shotcast.core.versions import Format
-from shotcast.data.embeddings import Provenance
-from shotcast.data.stored import read_provenance
+from shotcast.data.provenance import Provenance, read_provenance
 from shotcast.encoding.digests import file_digest
 
 EXPORT = Format("shotcast-export")

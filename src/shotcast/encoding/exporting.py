@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from shotcast.core.errors import InputError
-from shotcast.data.embeddings import Provenance
 from shotcast.data.identity import CALLERS, check_same_encoder
 from shotcast.data.modality import modality_of
+from shotcast.data.provenance import Provenance
 from shotcast.data.rows import Rows
 from shotcast.encoding.batches import batches
 from shotcast.encoding.checkpoints import graph_files

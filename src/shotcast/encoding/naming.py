@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, listing
 from shotcast.core.files import as_path
 from shotcast.core.results import Label
-from shotcast.data.checks import as_text
-from shotcast.data.embeddings import Embeddings, Unlabelled, check_embeddings
-from shotcast.data.extending import extended
+from shotcast.data.checks import as_text, of_one_kind
+from shotcast.data.dataset import as_dataset
+from shotcast.data.embeddings import Embeddings, check_embeddings
+from shotcast.data.modality import modality_of
 from shotcast.data.read.examples import text_rows
 from shotcast.data.read.formats import read_table
 from shotcast.data.rows import Layout
@@ -32,7 +33,8 @@ def with_names(emb: Embeddings, descriptions: Any = None, *, encoder: Any = None
     `encoder` and the options are those of `FewShotClassifier.use_encoder`.
     """
     check_embeddings(emb)
-    if emb.provenance.modality != "text" and (emb.provenance.modality or encoder is None):
+    data, modality, rows = emb.dataset, modality_of(emb.provenance.modality), emb.split.fitted
+    if not modality.has_tokens and (modality.name or encoder is None):
         raise InputError("Class names need rows from a named text encoder. Embed the texts with --encoder, or `embed`.")
     spellings = {bare(label): label for label in emb.classes} | {as_text(label): label for label in emb.classes}
     texts = [(spellings.get(name, spellings.get(bare(name), name)), text) for name, text in _described(descriptions)]
@@ -40,31 +42,30 @@ def with_names(emb: Embeddings, descriptions: Any = None, *, encoder: Any = None
     if new and len(new) == len({label for label, _ in texts}) >= len(emb.classes):
         raise InputError(f"No description is of a known class: {listing(map(repr, new), 3)}. Put the labels first.")
     # A class that only test rows have is not to be learnt from them.
-    fitted = dict.fromkeys(emb.labels[emb.roles != "test"].tolist())
-    bare_classes = sorted(fitted.keys() - {label for label, _ in texts})
+    fitted = data.task.names(data.labels[rows]).tolist()
+    bare_classes = sorted(set(fitted) - {label for label, _ in texts})
     texts += [(label, words) for label in bare_classes if (words := _in_words(label))]
 
     caveats = []
     if codes := [label for label in bare_classes if not _in_words(label)]:
         note = f"These labels are codes, so they were not embedded: {listing(map(repr, codes), 10)}. Describe them."
-        caveats.append(Caveat("labels_are_codes", note, "input"))
+        caveats.append(Caveat(Kind.LABELS_ARE_CODES, note))
     if new:
         note = f"Described, with no rows yet: {listing(map(repr, new), 10)}. Label some, to learn how well that works."
-        caveats.append(Caveat("described_only", note, "classifier"))
-    known = {(emb.labels[row], text) for row, text in enumerate(emb.examples or ()) if emb.roles[row] != "test"}
-    if not (texts := [pair for pair in texts if pair not in known]):
-        same = emb.take(slice(None))
-        same.given_caveats += tuple(caveats)
-        return same
+        caveats.append(Caveat(Kind.DESCRIBED_ONLY, note))
+    known = set(zip(fitted, (data.examples[row] for row in rows), strict=True)) if data.examples else set()
+    texts = [pair for pair in texts if pair not in known]
+    if not texts:
+        return Embeddings.of(data.noting(*caveats))
+    labels, examples = map(list, zip(*texts, strict=True))
     options.setdefault("cache", False)
-    embedder, examples = (
-        Embedder(emb.provenance, encoder=encoder, options=Options(**options)),
-        [text for _, text in texts],
-    )
+    embedder = Embedder(emb.provenance, encoder=encoder, options=Options(**options))
     found = embedder(text_rows(examples)).layers[embedder.layer]
-    ids = None if emb.ids is None else [f"name {place}: {label}" for place, (label, _) in enumerate(texts)]
-    labels, rows = [label for label, _ in texts], Unlabelled(found.values, ids, examples=examples)
-    return extended(emb, rows, labels, ["chosen"] * len(rows), emb.unlabelled, emb.rounds, (*found.caveats, *caveats))
+    ids = None if emb.ids is None else [f"name {number}: {label}" for number, label in enumerate(labels)]
+    named = as_dataset(
+        found.values, of_one_kind(labels), ids, roles="chosen", examples=examples if data.examples else None
+    )
+    return Embeddings.of(data.followed_by(named).noting(*found.caveats, *caveats))
 
 
 def _in_words(label: Label) -> str | None:

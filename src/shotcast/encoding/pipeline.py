@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from shotcast.core.caveats import TRAINING_ROWS, Caveat
+from shotcast.core.caveats import TRAINING_ROWS, Caveat, Kind
 from shotcast.core.errors import InputError, count
 from shotcast.core.results import Progress
 from shotcast.data.modality import modality_of
@@ -199,11 +199,11 @@ class _Job:
     def _caveats(self, left_out: dict[int, str]) -> Iterator[Caveat]:
         about = self.about[self.layers[0]]
         if left_out:
-            yield Caveat("rows_left_out", f"Left out {self._describe(left_out)}.", "input")
+            yield Caveat(Kind.ROWS_LEFT_OUT, f"Left out {self._describe(left_out)}.")
         yield from (Caveat(kind, text) for kind, text in about["caveats"])
         if self.truncated.any():
             texts, limit = count(int(self.truncated.sum()), "text"), about["max_tokens"]
-            yield Caveat("texts_truncated", f"Truncated {texts} to the encoder's limit of {limit:,} tokens.")
+            yield Caveat(Kind.TEXTS_TRUNCATED, f"Truncated {texts} to the encoder's limit of {limit:,} tokens.")
         if self.model.trained_on:  # labels cannot tell: the rows may have none yet, or others than the run had
             by_folder = {path.parent: path for path in self.examples.values if isinstance(path, Path)}
             if any(map(self.model.trained_on, by_folder.values())):
@@ -211,7 +211,7 @@ class _Job:
 
     def _describe(self, left_out: dict[int, str]) -> str:
         unreadable = [(self.examples.values[row], reason) for row, reason in left_out.items()]
-        return self.modality.describe_unreadable(unreadable, self.examples.places(list(left_out)))
+        return self.modality.describe_unreadable(unreadable, self.examples.where(list(left_out)))
 
 
 def _about(runner: Runner, layer: str, prompt: str | None) -> dict[str, Any]:

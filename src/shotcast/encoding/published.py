@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, listing
 from shotcast.data.modality import Modality
 from shotcast.encoding.checkpoints import CONVENTIONS, Checkpoint
@@ -46,7 +46,7 @@ def load_published(checkpoint: Checkpoint, modality: Modality, prompt: str | Non
         note = f"{checkpoint.name} does not state its pooling, so the features are the {settings['pooling']}."
         if modality.has_tokens:
             note += " To state another, give a folder that also has sentence-transformers' modules.json and 1_Pooling."
-        caveats.append(Caveat("pooling_assumed", note))
+        caveats.append(Caveat(Kind.POOLING_ASSUMED, note))
     return graph_encoder(graph, session, settings=settings, caveats=tuple(caveats))
 
 

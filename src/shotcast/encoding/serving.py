@@ -10,9 +10,9 @@ from typing import Any
 
 from shotcast.core.errors import InputError
 from shotcast.core.results import Progress
-from shotcast.data.embeddings import Provenance
 from shotcast.data.identity import check_same_encoder
 from shotcast.data.modality import Modality, modality_of
+from shotcast.data.provenance import Provenance
 from shotcast.data.rows import Rows
 from shotcast.encoding.encoder import FINAL, Model, Options
 from shotcast.encoding.forward import Runner, running

@@ -1,24 +1,28 @@
 """The head that tunes itself on left-out rows.
 
 It is a blend of a kernel and a discriminant. With unlabelled rows, a second blend sees each row smoothed over its
-neighbours among them, and left-out rows decide how much of a say it gets.
+neighbours among them, and left-out rows decide its share of the scores.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat
-from shotcast.learning.blend import Blend, fit_blend
-from shotcast.learning.rule import Fit, Function, Rule
+from shotcast.core.caveats import Caveat, Kind
+from shotcast.learning.blend import Blend, Blender, Settings
+from shotcast.learning.kernel import EXACT_ROWS
+from shotcast.learning.rule import ExactFit, Refit, Rule
 from shotcast.learning.sample import Sample
 from shotcast.learning.smoothing import FEWEST_ROWS, Smoothing, fit_smoothing
-from shotcast.learning.tuning import Judge, steps_from, tunable
+from shotcast.learning.tuning import TuningRows, steps_from, tunable
 
-_SAYS = (0.0, 0.15, 0.3, 0.5, 0.7)
+_SHARES = (0.0, 0.15, 0.3, 0.5, 0.7)
 _MOST_LABELLED = 20_000
 """With more labelled rows than this, unlabelled ones have nothing to add."""
+_FEW_GROUPS, _TUNING_FOLDS = 150, 5
+"""With fewer groups, tuning flatters the scores that it was done on. Each fold is then scored at the others' tuning."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,47 +36,79 @@ class Auto:
         return scores + self.smoothed(self.smoothing(rows)) if self.smoothing and self.smoothed else scores
 
 
-def _fit(sample: Sample, _alpha: None) -> Fit:
-    plain = fit_blend(sample)
-    assert isinstance(plain.function, Blend)
-    alone = replace(plain, function=Auto(plain.function))
-    if sample.unlabelled is None:
-        return alone
-    if len(sample.unlabelled) < FEWEST_ROWS or len(sample) > _MOST_LABELLED or tunable(sample) is not sample:
-        needs = f"at least {FEWEST_ROWS} of them, at most {_MOST_LABELLED:,} labelled rows, and no huge groups"
-        return _noting(alone, f"The unlabelled rows were not used: that takes {needs}.")
-
-    smoothing = fit_smoothing(sample.unlabelled)
-    smoothed = fit_blend(sample.mapped(smoothing, keep=True))
-    assert isinstance(smoothed.function, Blend)
-    if not (say := _say(sample, plain, smoothed)):
-        return _noting(alone, "The unlabelled rows did not help on left-out rows, so they were not used.")
-
-    def left_out(places: np.ndarray) -> np.ndarray:
-        assert plain.left_out and smoothed.left_out
-        return (1 - say) * plain.left_out(places) + say * smoothed.left_out(places)
-
-    def without(masks: Sequence[np.ndarray]) -> Iterator[Function]:
-        assert plain.without and smoothed.without
-        for first, second in zip(plain.without(masks), smoothed.without(masks), strict=True):
-            yield lambda rows, a=first, b=second: (1 - say) * a(rows) + say * b(smoothing(rows))  # type: ignore[misc]
-
-    function = Auto(plain.function.scaled(1 - say), smoothing, smoothed.function.scaled(say))
-    return Fit(function, left_out, without, plain.caveats)
+Mixture = list[tuple[float, Settings]]
+"""The share and the settings of the plain blend, and of the smoothed one if it has any share."""
 
 
-def _say(sample: Sample, plain: Fit, smoothed: Fit) -> float:
-    """The smoothed blend's share. It helps most where labels are fewest, which is also where they cannot tell."""
-    judge = Judge(sample)
-    if not judge.able:
-        return 0.5
-    first, second = judge.scores(plain), judge.scores(smoothed)
-    candidates = ((1 - say) * first + say * second if say else first for say in _SAYS)
-    return _SAYS[judge.best(candidates, steps_from(0.3, _SAYS))]
+def _fit(sample: Sample, _alpha: None) -> ExactFit[Auto]:
+    views, smoothing, pool = [Blender.of(sample)], None, sample.pool
+    if pool and len(pool.rows) >= FEWEST_ROWS and len(sample) <= _MOST_LABELLED and tunable(sample) is sample:
+        smoothing = fit_smoothing(pool.rows)
+        views.append(Blender.of(smoothing.of_fitted(sample, pool)))
+    mixture = _tuned(views)
+    fits = [(share, view.fit(settings)) for view, (share, settings) in zip(views, mixture, strict=False)]
+    plain, *smoothed = (fit.function.scaled(share) for share, fit in fits)
+
+    def without(masks: Sequence[np.ndarray]) -> Iterator[Refit]:
+        for refits in zip(*(fit.without(masks) for _, fit in fits if fit.without), strict=True):
+            yield _added([(share, refit) for (share, _), refit in zip(fits, refits, strict=True)])
+
+    left_out = _added([(share, fit.left_out) for share, fit in fits])
+    if len(sample.folds.sizes) < _FEW_GROUPS and len(sample) <= EXACT_ROWS and TuningRows(sample).enough:
+        left_out = _tuned_without_each_fold(views)
+    function = Auto(plain, smoothing, *smoothed) if smoothed else Auto(plain)
+    return ExactFit(function, left_out, without=without, caveats=_caveats(sample, function, smoothing))
 
 
-def _noting(fit: Fit, note: str) -> Fit:
-    return replace(fit, caveats=(*fit.caveats, Caveat("unlabelled_unused", note, "input")))
+def _tuned(views: Sequence[Blender]) -> Mixture:
+    settings = [view.tuned() for view in views]
+    if len(views) == 1:
+        return [(1.0, settings[0])]
+    # Smoothing helps most where labels are fewest, which is also where they cannot tell.
+    rows, share = TuningRows(views[0].sample), 0.5
+    if rows.enough:
+        first, second = (rows.scores(view.fit(each)) for view, each in zip(views, settings, strict=True))
+        candidates = ((1 - share) * first + share * second if share else first for share in _SHARES)
+        share = _SHARES[rows.best(candidates, steps_from(0.3, _SHARES))]
+    return [(1 - share, settings[0]), (share, settings[1])] if share else [(1.0, settings[0])]
+
+
+def _left_out(views: Sequence[Blender], mixture: Mixture) -> Callable[[np.ndarray], np.ndarray]:
+    return _added([(share, view.fit(each).left_out) for view, (share, each) in zip(views, mixture, strict=False)])
+
+
+def _added(parts: Sequence[tuple[float, Refit]]) -> Refit:
+    return lambda positions: np.add.reduce([share * scores(positions) for share, scores in parts])
+
+
+def _tuned_without_each_fold(views: Sequence[Blender]) -> Callable[[np.ndarray], np.ndarray]:
+    """Each row is still left out alone, with its group, so that its head has as many rows as can be."""
+    sample = views[0].sample
+    folds = sample.folds.into(_TUNING_FOLDS)
+
+    @cache
+    def scores() -> np.ndarray:
+        found = np.empty((len(sample), sample.classes))
+        for fold in np.unique(folds):
+            left_out = _left_out(views, _tuned([view.without(folds == fold)[0] for view in views]))
+            for batch in sample.whole_groups(np.flatnonzero(folds == fold)):
+                found[batch] = left_out(batch)
+        return found
+
+    return lambda positions: scores()[positions]
+
+
+def _caveats(sample: Sample, function: Auto, tried: Smoothing | None) -> tuple[Caveat, ...]:
+    caveats = []
+    if len(sample) > EXACT_ROWS:
+        landmarks = len(function.plain.landmarks)
+        used = f"a kernel on {landmarks:,} of them as landmarks" if landmarks else "no kernel"
+        caveats.append(Caveat(Kind.LANDMARKS, f"The auto head is fitted on {len(sample):,} rows, with {used}."))
+    if sample.pool and not function.smoothed:
+        needs = f"that takes {FEWEST_ROWS} of them, at most {_MOST_LABELLED:,} labelled rows, and no huge groups"
+        cause = "they did not help on left-out rows" if tried else needs
+        caveats.append(Caveat(Kind.UNLABELLED_UNUSED, f"The unlabelled rows were not used: {cause}."))
+    return tuple(caveats)
 
 
 RULE = Rule(name="auto", title="auto", fit=_fit, function=Auto, ignores_offset=True, tunes_itself=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
 from shotcast.core.backend import Array, beside, namespace
 from shotcast.learning.sample import Sample
@@ -27,13 +27,13 @@ def batch_sums(support: Array, ways: int) -> Array:
 
 
 def add_to_classes(sums: np.ndarray, block: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> None:
-    present, places = np.unique(codes, return_inverse=True)
-    sums[present] += csr_array((weights.astype(block.dtype), (places, np.arange(len(codes))))) @ block
+    present, positions = np.unique(codes, return_inverse=True)
+    sums[present] += csc_array((weights.astype(block.dtype), positions, np.arange(len(codes) + 1))) @ block
 
 
 def class_centres(sample: Sample, origin: np.ndarray | float = 0.0) -> np.ndarray:
     sums = np.zeros((sample.classes, sample.dimensions))
-    for part, block in sample.blocks():
+    for part, block in sample.blocks(cells=1 << 17):
         add_to_classes(sums, block - origin, sample.codes[part], sample.weights[part])
     return sums / sample.totals[:, None]
 
@@ -52,14 +52,17 @@ class Moved:
     """[groups, rows, p] r"""
 
 
-def moved_centres(sample: Sample, places: np.ndarray, rows: np.ndarray, centres: np.ndarray) -> Moved:
-    """For `places` [groups, rows of a group], whose `rows` are in the same coordinates as `centres`."""
-    codes = sample.codes[places]
-    pulls = (codes[..., None] == np.arange(sample.classes)) * sample.weights[places][..., None]
+def moved_centres(
+    sample: Sample, positions: np.ndarray, rows: np.ndarray, centres: np.ndarray, asked: np.ndarray | None = None
+) -> Moved:
+    """For `positions` [groups, rows of a group], in the coordinates of `centres`. x is `asked`, or else their `rows`."""
+    asked = rows if asked is None else asked
+    codes = sample.codes[positions]
+    pulls = sample.targets(positions) * sample.weights[positions][..., None]
     left = sample.totals - pulls.sum(axis=1, keepdims=True)
     pulls /= np.where(left > 1e-9 * sample.totals, left, np.inf)
     strays = rows - centres[codes]
-    products = times(rows, centres.T) - rows @ strays.mT @ pulls
+    products = times(asked, centres.T) - asked @ strays.mT @ pulls
     shifts = pulls * (strays @ strays.mT @ pulls - 2 * times(strays, centres.T))
     return Moved(products, np.vecdot(centres, centres) + shifts.sum(axis=1, keepdims=True), pulls, strays)
 

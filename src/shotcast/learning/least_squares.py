@@ -1,4 +1,4 @@
-"""Weighted, penalised least squares on one-hot labels, with exact left-out scores at the cost of one fit."""
+"""Weighted, penalised least squares on the labels' targets, with exact left-out scores at the cost of one fit."""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -10,11 +10,7 @@ from shotcast.learning.centres import add_to_classes, times
 from shotcast.learning.sample import Sample
 
 Solution: TypeAlias = tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]
-"""The coefficients, and `Fit.left_out`."""
-
-
-def targets(sample: Sample, places: np.ndarray | slice) -> np.ndarray:
-    return 1.0 * (sample.codes[places][..., None] == np.arange(sample.classes))
+"""The coefficients, and `ExactFit.left_out`."""
 
 
 def inverse_root(matrix: np.ndarray) -> np.ndarray:
@@ -28,15 +24,20 @@ def inverse_root(matrix: np.ndarray) -> np.ndarray:
     return invert(root, overwrite_c=True)[0]
 
 
-def by_rows(sample: Sample, root: np.ndarray) -> Solution:
+def by_rows(sample: Sample, root: np.ndarray, gram: Callable[[np.ndarray], np.ndarray]) -> Solution:
     """A = (G + penalty W^-1)^-1 Y, a coefficient for each row, where root root' is that inverse.
 
-    Without group g, its scores are Y_g - [(G + penalty W^-1)^-1]_gg^-1 A_g.
+    With M that inverse, leaving out group g takes M_:g M_gg^-1 A_g from A, so its own scores are Y_g - M_gg^-1 A_g.
+    `gram` gives other rows' lines of G.
     """
-    coefficients = root @ (root.T @ targets(sample, slice(None)).astype(root.dtype))
+    coefficients = root @ (root.T @ sample.targets(slice(None)).astype(root.dtype))
 
-    def left_out(places: np.ndarray) -> np.ndarray:
-        return targets(sample, places) - solve_each(root[places] @ root[places].mT, coefficients[places])
+    def left_out(positions: np.ndarray) -> np.ndarray:
+        misses = solve_each(root[positions] @ root[positions].mT, coefficients[positions])
+        if sample.as_new is None:
+            return sample.targets(positions) - misses
+        lines = gram(sample.as_new.read(positions.ravel())).astype(root.dtype).reshape(*positions.shape, -1)
+        return times(lines, coefficients) - times(lines, root) @ root[positions].mT @ misses
 
     return coefficients, left_out
 
@@ -54,12 +55,16 @@ def by_columns(sample: Sample, expand: Callable[[np.ndarray], np.ndarray], penal
     root = inverse_root(system)
     coefficients = root @ (root.T @ sums.T)
 
-    def left_out(places: np.ndarray) -> np.ndarray:
-        inputs, wanted = expand(sample.read(places.ravel())), targets(sample, places)
+    def left_out(positions: np.ndarray) -> np.ndarray:
+        inputs, wanted = expand(sample.read(positions.ravel())), sample.targets(positions)
         residuals = wanted - times(inputs, coefficients).reshape(wanted.shape)
-        halves = blas.dtrmm(1.0, root, inputs.T, trans_a=True).T.reshape(*places.shape, -1)
-        hats = halves @ halves.mT * sample.weights[places][:, None]
-        return wanted - solve_each((1 + 1e-12) * np.eye(places.shape[1]) - hats, residuals)
+        halves = blas.dtrmm(1.0, root, inputs.T, trans_a=True).T.reshape(*positions.shape, -1)
+        hats = halves @ halves.mT * sample.weights[positions][:, None]
+        misses = solve_each((1 + 1e-12) * np.eye(positions.shape[1]) - hats, residuals)
+        if sample.as_new is None:
+            return wanted - misses
+        new = expand(sample.as_new.read(positions.ravel())).reshape(*positions.shape, -1)
+        return times(new, coefficients) - times(new, root) @ halves.mT * sample.weights[positions][:, None] @ misses
 
     return coefficients, left_out
 

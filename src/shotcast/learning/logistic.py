@@ -14,8 +14,7 @@ from scipy.special import log_softmax
 from shotcast.core.backend import Array, beside, namespace, row_slices
 from shotcast.learning import ridge
 from shotcast.learning.centres import add_to_classes, one_hot
-from shotcast.learning.folds import folds_of
-from shotcast.learning.rule import Fit, Linear, Rule
+from shotcast.learning.rule import Fit, Linear, Refit, Rule, as_refit
 from shotcast.learning.sample import Sample
 from shotcast.learning.softmax_solver import minimise
 
@@ -26,7 +25,7 @@ _FEW_CELLS = 1 << 21
 def _fit(sample: Sample, alpha: float) -> Fit:
     large = len(sample) * min(len(sample), sample.dimensions) > _FEW_CELLS
     inputs, mean, axes = _coordinates(sample, np.float32 if large else np.float64)
-    slack = 1e-4 * sample.weights.sum() * large
+    slack = 1e-4 * sample.weights.sum() if large else 0.0
 
     def solve(weights: np.ndarray, start: np.ndarray, tolerance: float, slack: float) -> np.ndarray:
         def targets(part: slice) -> np.ndarray:
@@ -43,19 +42,20 @@ def _fit(sample: Sample, alpha: float) -> Fit:
         weights = solution[:, :-1] @ axes.T
         return Linear(weights, solution[:, -1] - weights @ mean)
 
-    start, apart = np.zeros((1, sample.classes, inputs.shape[1]), inputs.dtype), folds_of(sample) >= 0
+    start, apart = np.zeros((1, sample.classes, inputs.shape[1]), inputs.dtype), sample.folds.for_refitting >= 0
     if large:
         # Solving that stops early remembers where it began. So it begins without the rows that will be scored.
         kept = sample.weights * ~apart if apart.mean() < 0.3 else sample.weights
         start = solve(kept[None], _first_guess(sample, inputs, kept, alpha)[None].astype(np.float32), 4e-6, slack)
     solution = solve(sample.weights[None], start, 4e-6 if large else 1e-9, slack)
 
-    def without(masks: Sequence[np.ndarray]) -> Iterator[Linear]:
+    def without(masks: Sequence[np.ndarray]) -> Iterator[Refit]:
         for some in row_slices(len(masks), solution.size, 1 << 17):
             gone = np.array(masks[some])
             unseen = large and apart.mean() < 0.3 and apart[gone.any(axis=0)].all()
             begin = np.repeat((start if unseen else solution).astype(np.float32), len(gone), axis=0)
-            yield from map(linear, solve(sample.weights * ~gone, begin, 2e-5, slack * unseen))
+            solutions = solve(sample.weights * ~gone, begin, 2e-5, slack if unseen else 0.0)
+            yield from (as_refit(linear(each), sample) for each in solutions)
 
     return Fit(linear(solution[0]), without=without)
 
@@ -92,7 +92,7 @@ def _first_guess(sample: Sample, inputs: np.ndarray, kept: np.ndarray, alpha: fl
     add_to_classes(centres, inputs, sample.codes, kept)
     centres, some = (
         centres[:, :-1] / centres[:, -1:].clip(1e-30),
-        sample.about(max(4000, 10 * inputs.shape[1]), least=0),
+        sample.folds.sample(max(4000, 10 * inputs.shape[1]), least=0),
     )
     some = some[kept[some] > 0]
     strays = inputs[some, :-1] - centres[sample.codes[some]]

@@ -7,19 +7,19 @@ import numpy as np
 
 from shotcast.core.backend import Array, namespace
 from shotcast.learning.centres import batch_sums, class_centres, gathering_cost, moved_centres
-from shotcast.learning.rule import Fit, Linear, Rule
+from shotcast.learning.rule import ExactFit, Linear, Rule
 from shotcast.learning.sample import Sample
 
 
-def _fit(sample: Sample, _alpha: None) -> Fit:
+def _fit(sample: Sample, _alpha: None) -> ExactFit[Linear]:
     # Measuring from the mean keeps a large common offset from swamping the differences between classes.
     centres = class_centres(sample, sample.mean)
 
-    def left_out(places: np.ndarray) -> np.ndarray:
-        moved = moved_centres(sample, places, sample.read(places) - sample.mean, centres)
+    def left_out(positions: np.ndarray) -> np.ndarray:
+        moved = moved_centres(sample, positions, sample.read(positions) - sample.mean, centres)
         return moved.products - moved.squares / 2
 
-    return Fit(Linear(centres, -np.vecdot(centres, centres) / 2 - centres @ sample.mean), left_out)
+    return ExactFit(Linear(centres, -np.vecdot(centres, centres) / 2 - centres @ sample.mean), left_out)
 
 
 def _fit_batch(support: Array, ways: int, _alpha: None) -> tuple[Array, Array]:

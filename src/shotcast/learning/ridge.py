@@ -10,20 +10,21 @@ import numpy as np
 from shotcast.core.backend import Array, beside, namespace
 from shotcast.learning.centres import batch_sums, gathering_cost, one_hot
 from shotcast.learning.least_squares import by_columns, by_rows, inverse_root
-from shotcast.learning.rule import Fit, Linear, Rule
+from shotcast.learning.rule import ExactFit, Linear, Rule
 from shotcast.learning.sample import Sample
 
 
-def _fit(sample: Sample, alpha: float) -> Fit:
+def _fit(sample: Sample, alpha: float) -> ExactFit[Linear]:
     penalty = alpha * math.sqrt(sample.weights.sum())
     if len(sample) <= sample.dimensions:
         rows = sample.read(slice(None))
-        coefficients, left_out = by_rows(sample, inverse_root(rows @ rows.T + np.diag(penalty / sample.weights)))
+        root = inverse_root(rows @ rows.T + np.diag(penalty / sample.weights))
+        coefficients, left_out = by_rows(sample, root, lambda new: new @ rows.T)
         weights = coefficients.T @ rows
     else:
         coefficients, left_out = by_columns(sample, lambda rows: rows, penalty * np.eye(sample.dimensions))
         weights = coefficients.T
-    return Fit(Linear(weights, np.zeros(sample.classes)), left_out)
+    return ExactFit(Linear(weights, np.zeros(sample.classes)), left_out)
 
 
 def _fit_batch(support: Array, ways: int, alpha: float) -> tuple[Array, Array]:

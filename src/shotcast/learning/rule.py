@@ -1,8 +1,8 @@
 """What a head's file has to say about it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -22,33 +22,42 @@ class Linear:
         return rows @ self.weights.T + self.bias
 
 
+Refit: TypeAlias = Callable[[np.ndarray], np.ndarray]
+"""A head fitted without some of a sample's rows: positions in the sample, to their scores."""
+F = TypeVar("F", bound=Function, covariant=True)
+
+
 @dataclass(frozen=True, eq=False)
-class Fit:
-    """A fitted head, with the short cuts that it knows. Without them, it is simply fitted again on fewer rows."""
+class Fit(Generic[F]):
+    """A fitted head. To leave rows out, it is fitted again without them."""
 
-    function: Function
-    left_out: Callable[[np.ndarray], np.ndarray] | None = None
-    """Places [groups, rows of a group] to their exact scores [groups, rows, classes], each without its own group."""
-    without: Callable[[Sequence[np.ndarray]], Iterable[Function]] | None = None
-    """For each mask over the places, the head at the same settings without those rows."""
-    caveats: tuple[str, ...] = ()
+    function: F
+    without: Callable[[Sequence[np.ndarray]], Iterable[Refit]] | None = field(default=None, kw_only=True)
+    """A short cut: for each mask over the positions, the head at the same settings without those rows."""
+    caveats: tuple[str, ...] = field(default=(), kw_only=True)
 
 
-def exact_scores(sample: Sample, fit: Fit, places: np.ndarray) -> np.ndarray:
-    """`fit.left_out` as [rows, classes], with -inf for a class that went with the group."""
-    assert fit.left_out is not None
-    scores = fit.left_out(places)
-    group, row = np.nonzero(sample.observations[sample.codes[places]] == 1)
-    scores[group, :, sample.codes[places[group, row]]] = -np.inf
-    return scores.reshape(-1, sample.classes)
+@dataclass(frozen=True, eq=False)
+class ExactFit(Fit[F]):
+    """A fitted head that knows its left-out scores at no further fit."""
+
+    left_out: Callable[[np.ndarray], np.ndarray]
+    """Positions [groups, rows of a group] to their scores [groups, rows, classes], each without its own group."""
+
+    def scores(self, sample: Sample, positions: np.ndarray) -> np.ndarray:
+        """`left_out` as [rows, classes], with -inf for a class that went with the group."""
+        scores = self.left_out(positions)
+        group, row = np.nonzero(sample.folds.observations[sample.codes[positions]] == 1)
+        scores[group, :, sample.codes[positions[group, row]]] = -np.inf
+        return scores.reshape(-1, sample.classes)
 
 
-def widened(function: Function, present: np.ndarray, classes: int) -> Function:
-    """A function for some of the classes, as one for all of them."""
+def as_refit(function: Function, sample: Sample, present: np.ndarray | slice = slice(None)) -> Refit:
+    """From a function that knows the classes `present`."""
 
-    def scores(rows: np.ndarray) -> np.ndarray:
-        every = np.full((len(rows), classes), -np.inf)
-        every[:, present] = function(rows)
+    def scores(positions: np.ndarray) -> np.ndarray:
+        every = np.full((len(positions), sample.classes), -np.inf)
+        every[:, present] = function(sample.read_as_new(positions))
         return every
 
     return scores
@@ -68,7 +77,7 @@ class Rule:
     ignores_offset: bool = False
     """Whether adding one vector to every row leaves its answers as they were."""
     tunes_itself: bool = False
-    """Whether it weighs groups, and allows for the classes' shares, without being asked."""
+    """Whether it weighs groups and columns, uses unlabelled rows, and allows for the classes' shares, unasked."""
     cost: Callable[[int, int, int], float] = lambda ways, rows, dimensions: 1e8 + rows**2 * (rows + dimensions)
     """Roughly how many multiplications one episode's fit takes, counting slow operations several times."""
 

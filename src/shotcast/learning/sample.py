@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from shotcast.core.backend import Array, row_slices, take_rows, to_host
+from shotcast.core.backend import Array, row_slices, to_host
+from shotcast.data.features import Features
+from shotcast.data.split.folds import Folds
+from shotcast.data.task import Task
 from shotcast.learning.transforms import Transform
 
 _KEPT_CELLS = 1 << 22
@@ -17,49 +20,94 @@ LARGEST_GROUP = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    """A place is a position in `rows`, `codes`, `groups` and `weights`."""
+class Pool:
+    """A bounded number of unlabelled rows."""
 
-    features: Array
+    rows: Sample
+    visible: Callable[[np.ndarray], np.ndarray] | None
+    """Positions in the fitted sample to [positions, pool]: which rows each may lean on. None where all may."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sample:
+    """A position is an index into `rows`, `labels`, `weights`, `fair` and `folds`. Every class has a row."""
+
+    features: Features
     rows: np.ndarray
-    """Row numbers in `features`."""
-    codes: np.ndarray
-    classes: int
-    groups: np.ndarray
-    """Numbered from 0. Rows that are not grouped each have their own."""
+    task: Task
+    labels: np.ndarray
     weights: np.ndarray
-    transform: Transform
+    fair: np.ndarray
+    """Which rows are a fair draw of traffic."""
+    folds: Folds
+    transform: Transform = field(default_factory=Transform)
     shares: np.ndarray | None = None
     """How common each class will be in use, where that was given."""
-    unlabelled: Sample | None = None
-    """A bounded number of rows with no label, as one class."""
+    pool: Pool | None = None
     then: Callable[[np.ndarray], np.ndarray] | None = None
     """A head's own step after the transform."""
+    as_new: Sample | None = None
+    """The rows as traffic would show them, where they were fitted on with help that traffic lacks."""
+
+    @classmethod
+    def of(cls, features: Features | Array, rows: np.ndarray, labels: np.ndarray | None = None) -> Sample:
+        """Independent rows that weigh alike. Without labels, they are one class."""
+        task, labels = Task.of(np.zeros(len(rows), np.intp) if labels is None else labels)
+        return cls(
+            features=features if isinstance(features, Features) else Features.of(features),
+            rows=rows,
+            task=task,
+            labels=labels,
+            weights=np.ones(len(rows)),
+            fair=np.ones(len(rows), bool),
+            folds=Folds.of(task.class_of(labels)),
+        )
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def classes(self) -> int:
+        return len(self.task)
+
+    @property
+    def codes(self) -> np.ndarray:
+        """Each row's class, for what goes by class centres or by the classes' shares."""
+        return self.folds.codes
 
     @cached_property
     def dimensions(self) -> int:
         return self.read(slice(1)).shape[1]
 
-    def read(self, places: np.ndarray | slice) -> np.ndarray:
+    def read(self, positions: np.ndarray | slice) -> np.ndarray:
         """Those rows transformed, in float64 on the host."""
-        rows = to_host(self.transform.apply(take_rows(self.features, self.rows[places])))
+        rows = to_host(self.transform.apply(self.features.take(self.rows[positions])))
         return rows if self.then is None else self.then(rows)
 
-    def mapped(self, function: Callable[[np.ndarray], np.ndarray], *, keep: bool = False) -> Sample:
+    def read_as_new(self, positions: np.ndarray) -> np.ndarray:
+        return (self.as_new or self).read(positions)
+
+    def targets(self, positions: np.ndarray | slice) -> np.ndarray:
+        return self.task.targets(self.labels[positions])
+
+    def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> Sample:
         """The rows after a further step. They are worked out once if they are few, or else on request."""
         earlier = self.then
         sample = replace(self, then=function if earlier is None else lambda rows: function(earlier(rows)))
-        if len(sample) * sample.dimensions > _KEPT_CELLS and not keep:
+        sample = replace(sample, as_new=self.as_new and self.as_new.mapped(function))
+        if len(sample) * sample.dimensions > _KEPT_CELLS:
             return sample
-        rows = np.concatenate([block for _, block in sample.blocks()])
-        return replace(sample, features=rows, rows=np.arange(len(rows)), transform=Transform(), then=None)
+        return sample.replaced_by(np.concatenate([block for _, block in sample.blocks()]))
 
-    def blocks(self, width: int = 0) -> Iterator[tuple[slice, np.ndarray]]:
+    def replaced_by(self, rows: np.ndarray) -> Sample:
+        return replace(self, features=Features.of(rows), rows=np.arange(len(rows)), transform=Transform(), then=None)
+
+    def blocks(self, width: int = 0, cells: int = 1 << 20) -> Iterator[tuple[slice, np.ndarray]]:
         """Every row, in blocks that stay small even where each row becomes `width` numbers."""
-        return ((part, self.read(part)) for part in row_slices(len(self), max(width, self.dimensions)))
+        return ((part, self.read(part)) for part in row_slices(len(self), max(width, self.dimensions), cells))
+
+    def whole_groups(self, positions: np.ndarray) -> Iterator[np.ndarray]:
+        return self.folds.batches(positions, max(self.classes, self.dimensions))
 
     @cached_property
     def mean(self) -> np.ndarray:
@@ -71,60 +119,35 @@ class Sample:
         """Each class's weight."""
         return np.bincount(self.codes, self.weights, self.classes)
 
-    @cached_property
-    def group_sizes(self) -> np.ndarray:
-        return np.bincount(self.groups)
-
-    @cached_property
-    def observations(self) -> np.ndarray:
-        """How many rows each class has, with a group's rows counted as one."""
-        units = np.unique(self.groups.astype(np.int64) * self.classes + self.codes)
-        return np.bincount(units % self.classes, minlength=self.classes)
-
-    def take(self, places: np.ndarray) -> tuple[Sample, np.ndarray]:
-        """Some of the rows, with the same weights, and the codes that their classes have here."""
-        present, codes = np.unique(self.codes[places], return_inverse=True)
-        groups = np.unique(self.groups[places], return_inverse=True)[1]
-        shares = None if self.shares is None else self.shares[present] / self.shares[present].sum()
-        rows, weights = self.rows[places], self.weights[places]
-        part = replace(self, rows=rows, codes=codes, classes=len(present), groups=groups, weights=weights)
-        return replace(part, shares=shares), present
-
-    def whole_groups(self, places: np.ndarray, width: int = 0) -> Iterator[np.ndarray]:
-        """`places`, which hold whole groups, as arrays of [groups, rows of a group] that batched algebra can take."""
-        sizes = self.group_sizes[self.groups[places]]
-        ordered = places[np.lexsort((self.groups[places], sizes))]
-        found, numbers = np.unique(sizes, return_counts=True)
-        for size, same in zip(found, np.split(ordered, np.cumsum(numbers)[:-1]), strict=False):
-            same = same.reshape(-1, size)
-            cells = size * max(size, width, self.classes, self.dimensions)
-            yield from (same[part] for part in row_slices(len(same), cells, 1 << 19))
-
-    def dealt(self, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        """Shuffle the groups within their rarest class.
-
-        For each row: its group's place among all groups, and its place within that class.
-        """
-        rarity = np.argsort(np.argsort(self.observations, kind="stable"))
-        leads = np.full(len(self.group_sizes), self.classes)
-        np.minimum.at(leads, self.groups, rarity[self.codes])
-        overall = np.argsort(np.argsort(leads + np.random.default_rng(seed).random(len(leads)) / 2))
-        sizes = np.bincount(leads)
-        within = overall - (np.cumsum(sizes) - sizes)[leads]
-        return overall[self.groups], within[self.groups]
+    def take(self, positions: np.ndarray) -> tuple[Sample, np.ndarray]:
+        """Some of the rows, with the same weights and no pool; and which classes they have."""
+        task, labels, present = self.task.narrowed(self.labels[positions])
+        part = replace(
+            self,
+            rows=self.rows[positions],
+            task=task,
+            labels=labels,
+            weights=self.weights[positions],
+            fair=self.fair[positions],
+            folds=self.folds.take(positions),
+            shares=None if self.shares is None else self.shares[present] / self.shares[present].sum(),
+            pool=None,
+            as_new=self.as_new and self.as_new.take(positions)[0],
+        )
+        return part, present
 
     def thinned(self, most: int) -> Sample:
         """With at most `most` rows of each class in each group, which keep the weight of them all."""
-        units = np.unique(self.groups.astype(np.int64) * self.classes + self.codes, return_inverse=True)[1]
-        order, sizes = np.argsort(units + np.random.default_rng(0).random(len(self)) / 2), np.bincount(units)
-        kept = np.sort(order[np.arange(len(self)) - (np.cumsum(sizes) - sizes)[units[order]] < most])
+        kept, stands_for = self.folds.thinned(most)
+        if len(kept) == len(self):
+            return self
         part, _ = self.take(kept)
-        return replace(part, weights=part.weights * np.maximum(sizes / most, 1)[units[kept]])
+        return replace(part, weights=part.weights * stands_for)
 
-    def about(self, rows: int, least: int, seed: int = 0) -> np.ndarray:
-        """The places of whole groups: about `rows` rows in the classes' proportions, and `least` groups a class."""
+    def bounded(self, rows: int) -> tuple[Sample, np.ndarray]:
+        """About that many rows, which keep the weight of their classes; and each row's position among them, or -1."""
         if len(self) <= rows:
-            return np.arange(len(self))
-        overall, within = self.dealt(seed)
-        share = rows / len(self)
-        return np.flatnonzero((within < least) | (overall * share % 1 < share))
+            return self, np.arange(len(self))
+        kept, positions = self.folds.sample(rows, least=max(1, rows // 4 // self.classes)), np.full(len(self), -1)
+        part, positions[kept] = self.take(kept)[0], np.arange(len(kept))
+        return replace(part, weights=part.weights * (self.totals / part.totals)[part.codes]), positions

@@ -4,13 +4,13 @@ No label takes part. So a left-out row's label cannot reach its own score this w
 the classes are, or that every unlabelled row belongs to one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from shotcast.core.backend import row_slices
-from shotcast.learning.sample import Sample
+from shotcast.learning.sample import Pool, Sample
 from shotcast.learning.sphere import on_sphere, sphere_origin
 from shotcast.learning.transforms import unit_length
 
@@ -29,10 +29,19 @@ class Smoothing:
     """The unlabelled rows, on the sphere."""
     gists: np.ndarray
 
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
-        flat = on_sphere(rows, self.origin).reshape(-1, len(self.origin))
-        smoothed = _OWN * flat + (1 - _OWN) * (_neighbours(flat, self.pool) @ self.gists)
-        return unit_length(smoothed).reshape(*rows.shape[:-1], -1)
+    def __call__(self, rows: np.ndarray, visible: np.ndarray | None = None) -> np.ndarray:
+        """`visible` is [rows, pool], where some rows may not lean on all of it."""
+        flat = on_sphere(rows, self.origin)
+        return unit_length(_OWN * flat + (1 - _OWN) * (_neighbours(flat, self.pool, visible) @ self.gists))
+
+    def of_fitted(self, sample: Sample, pool: Pool) -> Sample:
+        """A row is fitted on with the help of its own group, and scored without: traffic has no group in the pool."""
+        positions, blocks = np.arange(len(sample)), list(sample.blocks(len(self.pool)))
+        smoothed = sample.replaced_by(np.concatenate([self(block) for _, block in blocks]))
+        if pool.visible is None:
+            return smoothed
+        alone = [self(block, pool.visible(positions[part])) for part, block in blocks]
+        return replace(smoothed, as_new=sample.replaced_by(np.concatenate(alone)))
 
 
 def fit_smoothing(unlabelled: Sample) -> Smoothing:
@@ -46,16 +55,35 @@ def fit_smoothing(unlabelled: Sample) -> Smoothing:
     return Smoothing(origin, pool, unit_length(gists))
 
 
-def _neighbours(rows: np.ndarray, pool: np.ndarray, *, among_themselves: bool = False) -> csr_array:
+def _neighbours(
+    rows: np.ndarray, pool: np.ndarray, visible: np.ndarray | None = None, *, among_themselves: bool = False
+) -> csr_array:
     """Weights on each row's neighbours. They fade to zero at the last, so that no score jumps as a row moves."""
-    places, weights = np.empty((len(rows), _NEIGHBOURS), np.intp), np.empty((len(rows), _NEIGHBOURS), np.float32)
-    for part in row_slices(len(rows), len(pool), 1 << 21):
-        cosines = rows[part].astype(np.float32) @ pool.T
+    nearest, weights = np.empty((len(rows), _NEIGHBOURS), np.intp), np.empty((len(rows), _NEIGHBOURS), np.float32)
+    for part in row_slices(len(rows), len(pool), 1 << 22):
+        cosines = pool @ rows[part].astype(np.float32).T
         if among_themselves:
-            np.fill_diagonal(cosines[:, part], -2)
-        nearest = np.argpartition(cosines, -_NEIGHBOURS - 1, axis=1)[:, -_NEIGHBOURS - 1 :]
-        near = np.take_along_axis(cosines, nearest, axis=1)
-        places[part], weights[part] = nearest[:, 1:], near[:, 1:] - near[:, :1] + 1e-6
-    weights /= weights.sum(axis=1, keepdims=True)
+            np.fill_diagonal(cosines[part], -2)
+        if visible is not None:
+            cosines[~visible[part].T] = -2
+        found, near = _highest(cosines, _NEIGHBOURS + 1)
+        nearest[part], weights[part] = found[:, 1:], (near[:, 1:] - near[:, :1] + 1e-6) * (near[:, 1:] > -2)
+    weights /= weights.sum(axis=1, keepdims=True).clip(1e-30)
     starts = np.arange(len(rows) + 1) * _NEIGHBOURS
-    return csr_array((weights.ravel(), places.ravel(), starts), shape=(len(rows), len(pool)))
+    return csr_array((weights.ravel(), nearest.ravel(), starts), shape=(len(rows), len(pool)))
+
+
+def _highest(table: np.ndarray, number: int) -> tuple[np.ndarray, np.ndarray]:
+    """[columns, number] Where each column's highest values stand, and those values, with the least of them first.
+
+    They lie in the runs with the highest maxima, so only those runs are searched.
+    """
+    run = max(1, int((len(table) / number) ** 0.5))
+    runs, columns = len(table) // run, np.arange(table.shape[1])[:, None]
+    maxima = table[: runs * run].reshape(runs, run, -1).max(axis=1)
+    best = np.argpartition(np.ascontiguousarray(maxima.T), -number, axis=1)[:, -number:]
+    rest = np.broadcast_to(np.arange(runs * run, len(table)), (len(best), len(table) - runs * run))
+    candidates = np.concatenate([(best[..., None] * run + np.arange(run)).reshape(len(best), -1), rest], axis=1)
+    values = table[candidates, columns]
+    kept = np.argpartition(values, -number, axis=1)[:, -number:]
+    return candidates[columns, kept], values[columns, kept]

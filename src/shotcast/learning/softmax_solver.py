@@ -67,7 +67,7 @@ def minimise(
         return loss + _dot(pull, point) / 2, gradient + pull, doubt
 
     floor = beside(np.array(-40.0), inputs, inputs.dtype)
-    solution, point, places = xp.zeros_like(start), start, beside(np.arange(problems), inputs)
+    solution, point, positions = xp.zeros_like(start), start, beside(np.arange(problems), inputs)
     loss, gradient, doubt = objective(point)
     history: deque[tuple[Array, ...]] = deque(maxlen=_MEMORY)
     done = loss < 0
@@ -76,13 +76,13 @@ def minimise(
         direction = _direction(gradient, history, 1 / (xp.clip(curvature, min=1e-6) * spreads + penalty))
         slope = _dot(direction, gradient)
         done = done | (-slope <= (enough(loss) if enough else tolerance * loss))
-        if 4 * int(xp.count_nonzero(done)) >= len(places):
-            solution[places] = point
+        if 4 * int(xp.count_nonzero(done)) >= len(positions):
+            solution[positions] = point
             going = ~done[:, 0, 0]
             if not xp.any(going):
                 return solution
-            places, spreads, point, loss, gradient, direction, slope, done = (
-                part[going] for part in (places, spreads, point, loss, gradient, direction, slope, done)
+            positions, spreads, point, loss, gradient, direction, slope, done = (
+                part[going] for part in (positions, spreads, point, loss, gradient, direction, slope, done)
             )
             inputs = inputs if inputs.shape[0] == 1 else inputs[going]
             weights = None if weights is None else weights[going]
@@ -100,7 +100,7 @@ def minimise(
         bend = _dot(step, change)
         history.append((step, change, (bend > 1e-30) / xp.clip(bend, min=1e-30)))
         point, loss, gradient = point + step, new_loss, new_gradient
-    solution[places] = point
+    solution[positions] = point
     return solution
 
 

@@ -11,17 +11,19 @@ from shotcast.core.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Transform:
-    """Subtract `center`, then scale each row to length one. Both are optional."""
+    """Subtract `center`, scale each row to length one, then divide each column by its `spread`. All are optional."""
 
     center: np.ndarray | None = None
     normalize: bool = False
+    spread: np.ndarray | None = None
 
     def apply(self, rows: Array) -> Array:
         """The transformed rows in float64. A row of zeros stays zero."""
         rows = cast(rows, "float64")
         if self.center is not None:
             rows = rows - beside(self.center, rows)
-        return unit_length(rows) if self.normalize else rows
+        rows = unit_length(rows) if self.normalize else rows
+        return rows if self.spread is None else rows / beside(self.spread, rows)
 
 
 def unit_length(rows: Array) -> Array:

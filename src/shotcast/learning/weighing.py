@@ -9,6 +9,7 @@ import numpy as np
 
 from shotcast.core.errors import InputError, listing
 from shotcast.core.results import Label
+from shotcast.data.checks import as_text
 
 Prevalence: TypeAlias = Literal["equal"] | Mapping[Any, float] | None
 
@@ -28,12 +29,8 @@ def as_prevalence(prevalence: Any) -> Prevalence:
 
 
 def given_shares(prevalence: Mapping[Any, float]) -> dict[str, float]:
-    return {spelled(name): float(share) for name, share in prevalence.items()}
-
-
-def spelled(name: object) -> str:
-    """Classes are matched by their text, since a command line and JSON cannot tell the class 7 from "7"."""
-    return str(int(name)) if isinstance(name, float | np.floating) and float(name).is_integer() else str(name)
+    """By the classes' text, since a command line and JSON cannot tell the class 7 from "7"."""
+    return {as_text(name): float(share) for name, share in prevalence.items()}
 
 
 def class_shares(prevalence: Prevalence, classes: Sequence[Label], known: Sequence[Label] = ()) -> np.ndarray | None:
@@ -43,14 +40,14 @@ def class_shares(prevalence: Prevalence, classes: Sequence[Label], known: Sequen
     if isinstance(prevalence, str):
         return np.full(len(classes), 1 / len(classes))
     given = given_shares(prevalence)
-    if unknown := given.keys() - map(spelled, (*classes, *known)):
+    if unknown := given.keys() - map(as_text, (*classes, *known)):
         raise InputError(
             f"prevalence names {listing(map(repr, sorted(unknown)))}, which no row has. "
             f"The classes are {listing(map(repr, classes), 10)}."
         )
-    if missing := [name for name in classes if spelled(name) not in given]:
+    if missing := [name for name in classes if as_text(name) not in given]:
         raise InputError(f"prevalence has no share for {listing(map(repr, missing))}. Give one for every class.")
-    shares = np.array([given[spelled(name)] for name in classes])
+    shares = np.array([given[as_text(name)] for name in classes])
     return shares / shares.sum()
 
 

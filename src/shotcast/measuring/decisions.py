@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shotcast.core.backend import Array
+from shotcast.data.features import Features
+from shotcast.data.task import Task
 from shotcast.learning.learner import Scorer
 from shotcast.measuring.safeguards import Safeguards
 
@@ -22,26 +23,24 @@ class Decisions:
     accepted: np.ndarray | None = None
 
 
-def decide(scorer: Scorer, safeguards: Safeguards | None, features: Array) -> Decisions:
-    shown = safeguards.calibration if safeguards else None
+def decide(scorer: Scorer, safeguards: Safeguards | None, features: Features) -> Decisions:
     parts = []
-    for scores in scorer.blocks(features):
-        rows, first = np.arange(len(scores)), scores.argmax(axis=1)
-        sure = [each(scores)[rows, first] for each in dict.fromkeys([scorer.calibration, shown or scorer.calibration])]
-        top = scores[rows, first]
-        scores[rows, first] = -np.inf
-        second = scores.argmax(axis=1)
-        parts.append(
-            (np.column_stack([first, second]), np.column_stack([top, scores[rows, second]]), sure[0], sure[-1])
-        )
-    best, values, confidence, probability = map(np.concatenate, zip(*parts, strict=True))
+    for _, scores in scorer.blocks(features):
+        first = Task.decide(scores)
+        best = first, Task.decide(Task.without(scores, first))
+        probability = confidence = Task.of_label(scorer.calibration(scores), first)
+        if safeguards and safeguards.promised_on:
+            confidence = Task.of_label(safeguards.promised_on(scores), first)
+        values = np.column_stack([Task.of_label(scores, each) for each in best])
+        parts.append((np.column_stack(best), values, confidence, probability))
+    labels, values, confidence, probability = map(np.concatenate, zip(*parts, strict=True))
     if safeguards is None:
-        return Decisions(best, values)
+        return Decisions(labels, values)
 
     novel, accepted, reference = None, None, safeguards.reference
     if reference.threshold is not None:
-        novel = reference.novelty(scorer.transform, features, np.arange(len(best))) > reference.threshold
+        novel = reference.novelty(scorer.transform, features, np.arange(len(labels))) > reference.threshold
     if promise := safeguards.acceptance:
         accepted = confidence >= (np.inf if promise.threshold is None else promise.threshold)
         accepted = accepted if novel is None else accepted & ~novel
-    return Decisions(best, values, probability if shown else None, novel, accepted)
+    return Decisions(labels, values, probability if safeguards.calibrated else None, novel, accepted)

@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.sparse import csr_array
 
-from shotcast.core.backend import Array, row_slices
-from shotcast.core.caveats import Caveat
+from shotcast.core.backend import row_slices
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.results import Result
+from shotcast.data.copies import copies_in
+from shotcast.data.features import Features
 from shotcast.learning.transforms import Transform
 from shotcast.measuring.reference import Reference, gaps
 
@@ -32,18 +34,20 @@ class Drift(Result):
     caveats: tuple[str, ...] = ()
 
 
-def find_drift(reference: Reference, transform: Transform, features: Array, groups: np.ndarray | None) -> Drift:
+def find_drift(reference: Reference, transform: Transform, features: Features, groups: np.ndarray | None) -> Drift:
     rng, fair = np.random.default_rng(0), reference.rows[reference.fair]
     rows = rng.permutation(len(features))
     if groups is not None:  # one row from each, as in the reference
         rows = rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
     rows = rows[: min(_MOST_ROWS, max(4 * len(fair), 500))]
+    if reference.copies_grouped:
+        rows = rows[np.unique(copies_in(Features.of(features.take(rows))).near)]
     if min(len(rows), len(fair)) < FEWEST_ROWS:
         note = (
             f"Drift was not tested: that takes {FEWEST_ROWS} independent rows in the batch, and as many random or test "
             f"rows behind the classifier. There are {len(rows):,} and {len(fair):,}."
         )
-        caveat = Caveat("drift_untested", note, "traffic")
+        caveat = Caveat(Kind.DRIFT_UNTESTED, note)
         return Drift(detected=False, p_value=None, rows=np.arange(0), tested=0, caveats=(caveat,))
 
     pooled = np.concatenate([reference.place(transform, features, rows), fair])
@@ -59,10 +63,10 @@ def find_drift(reference: Reference, transform: Transform, features: Array, grou
     if detected := p_value <= 0.05:
         new = rows[_new_rows(graph, counts, len(rows))]
         note = "This batch is unlike the rows that the classifier was measured on. No accuracy or promise covers it."
-        caveats.append(Caveat("drift", f"{note} Label some of it, and fit again.", "traffic"))
+        caveats.append(Caveat(Kind.DRIFT, f"{note} Label some of it, and fit again."))
         if reference.grouped and groups is None:
             note = "The labelled rows came in groups. If this batch does too, that alone can pass for drift: give them."
-            caveats.append(Caveat("batch_ungrouped", note, "traffic"))
+            caveats.append(Caveat(Kind.BATCH_UNGROUPED, note))
     return Drift(detected=detected, p_value=p_value, rows=new, tested=len(rows), caveats=tuple(caveats))
 
 
@@ -72,7 +76,8 @@ def _neighbourhoods(rows: np.ndarray, size: int, rng: np.random.Generator) -> cs
     shuffled, nearest = rows[order], np.empty((len(rows), size), np.intp)
     for part in row_slices(len(rows), len(rows)):
         nearest[part] = order[np.argpartition(gaps(rows[part], shuffled), size, axis=1)[:, :size]]
-    return csr_array((np.ones(nearest.size, np.float32), nearest.ravel(), np.arange(len(rows) + 1) * size))
+    starts = np.arange(len(rows) + 1) * size
+    return csr_array((np.ones(nearest.size, np.float32), nearest.ravel(), starts), shape=(len(rows), len(rows)))
 
 
 def _new_rows(graph: csr_array, counts: np.ndarray, batch: int) -> np.ndarray:

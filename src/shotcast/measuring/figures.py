@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from shotcast.core.results import Interval, Label
-from shotcast.data.units import rows_by_class
+from shotcast.data.split.units import rows_by_class
 from shotcast.measuring.outcomes import Evidence, Outcomes
 from shotcast.measuring.rates import LEFT_OUT, rate
 
@@ -18,7 +18,7 @@ class Measured:
     accuracy: float
     interval: Interval
     balanced_accuracy: float
-    """The mean recall of the classes that have such rows."""
+    """The mean recall of the classes that have such rows; when left out, of those that have two or more."""
     balanced_interval: Interval
     guessing: float
     """The accuracy of always naming the commonest class."""
@@ -59,11 +59,6 @@ class Band:
     interval: Interval
 
 
-def headline(evidence: Evidence) -> Outcomes:
-    """Random rows when left out, or for want of those, test rows."""
-    return evidence.random if len(evidence.random) else evidence.test
-
-
 def _discount(evidence: Evidence, outcomes: Outcomes) -> float:
     return LEFT_OUT if outcomes is evidence.random else 1.0
 
@@ -73,12 +68,14 @@ def measured(evidence: Evidence, outcomes: Outcomes) -> Measured | None:
         return None
     weights, discount = evidence.weights(outcomes), _discount(evidence, outcomes)
     accuracy, interval = rate(outcomes.hits, weights, outcomes.groups, discount)
-    equal = outcomes.weights(np.ones(len(evidence.emb.classes)))
-    balanced, balanced_interval = rate(outcomes.hits, equal, outcomes.groups, discount)
+    # A class that went with its only row has no recall to measure.
+    recalled = outcomes.take(evidence.observations_of(outcomes) > 1) if outcomes is evidence.random else outcomes
+    equal = recalled.weights(np.ones(len(evidence.data.task)))
+    balanced, balanced_interval = rate(recalled.hits, equal, recalled.groups, discount)
     if outcomes is evidence.random:
-        balanced_interval = _allowing_for_one_short(balanced_interval, evidence, equal)
+        balanced_interval = _allowing_for_one_short(balanced_interval, evidence, recalled, equal)
         if evidence.fitted.learner.prevalence is not None or outcomes.balanced:
-            interval = _allowing_for_one_short(interval, evidence, weights)
+            interval = _allowing_for_one_short(interval, evidence, outcomes, weights)
     return Measured(
         on="left_out" if outcomes is evidence.random else "test",
         rows=len(outcomes),
@@ -90,18 +87,19 @@ def measured(evidence: Evidence, outcomes: Outcomes) -> Measured | None:
     )
 
 
-def _allowing_for_one_short(interval: Interval, evidence: Evidence, weights: np.ndarray) -> Interval:
+def _allowing_for_one_short(
+    interval: Interval, evidence: Evidence, outcomes: Outcomes, weights: np.ndarray
+) -> Interval:
     """A left-out row's class is one short. In a class of n, the classifier that ships may mend 1 / n of the errors.
 
     Where the classes' shares are those of a random draw, that is made up for by the classes that the draw missed.
     """
-    outcomes = evidence.random
-    sizes = evidence.observations[np.searchsorted(evidence.codes, outcomes.actual)]
+    sizes = evidence.observations_of(outcomes)
     return Interval(interval.low, min(interval.high + float(weights @ (~outcomes.hits / sizes)), 1.0))
 
 
 def by_class(evidence: Evidence, outcomes: Outcomes) -> dict[Label, ClassFigures]:
-    classes, hits, discount = evidence.emb.classes, outcomes.hits, _discount(evidence, outcomes)
+    classes, hits, discount = evidence.data.task.classes, outcomes.hits, _discount(evidence, outcomes)
     if not len(outcomes):
         weights = plain = np.zeros(0)
     else:
@@ -127,14 +125,18 @@ def by_class(evidence: Evidence, outcomes: Outcomes) -> dict[Label, ClassFigures
 
 
 def mixups(evidence: Evidence, outcomes: Outcomes, most: int = 20) -> tuple[Mixup, ...]:
-    classes, wrong = evidence.emb.classes, outcomes.take(~outcomes.hits)
+    classes, wrong = evidence.data.task.classes, outcomes.take(~outcomes.hits)
     wrong = wrong.take(np.argsort(-wrong.confidence, kind="stable"))
     cells = wrong.actual.astype(np.int64) * len(classes) + wrong.predicted
     pairs, numbers = np.unique(cells, return_counts=True)
     found = []
-    for place in np.argsort(-numbers, kind="stable")[:most]:
-        rows, (actual, predicted) = wrong.rows[cells == pairs[place]], divmod(pairs[place], len(classes))
-        found.append(Mixup(classes[actual], classes[predicted], len(rows), tuple(rows[:4].tolist())))
+    for pair in np.argsort(-numbers, kind="stable")[:most]:
+        rows, (actual, predicted) = wrong.rows[cells == pairs[pair]], divmod(pairs[pair], len(classes))
+        found.append(
+            Mixup(
+                classes[actual], classes[predicted], len(rows), tuple(evidence.data.among_labelled(rows[:4]).tolist())
+            )
+        )
     return tuple(found)
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from shotcast.core.backend import row_slices
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import whole_number
 from shotcast.core.results import Interval, Result
 from shotcast.measuring.figures import Measured
@@ -54,6 +54,10 @@ class Growth:
     earlier: tuple[tuple[int, float], ...] = field(repr=False)
     """Fewer rows, with the accuracy that they gave."""
 
+    @property
+    def ahead(self) -> RowsForecast:
+        return self.at(self.now.rows + min(1000, (FURTHEST - 1) * self.now.rows))
+
     def at(self, rows: int) -> RowsForecast:
         now, rows = self.now, whole_number("rows", rows)
         if rows == now.rows:
@@ -65,9 +69,9 @@ class Growth:
         worse = math.hypot((now.accuracy - now.interval.low) * fall, error * (stretch - 1))
         better = math.hypot((now.interval.high - now.accuracy) * fall, error * (1 - 1 / stretch))
         caveats = []
-        if self.chosen or not 0.3 * now.rows <= rows <= FURTHEST * now.rows or now.rows < 100:
-            note = f"Forecasts were checked from 100 random rows or more, and no others, to {FURTHEST} times as many."
-            caveats.append(Caveat("unvalidated_forecast", f"{note} This one is outside that range.", "forecast"))
+        if not 0.3 * now.rows <= rows <= FURTHEST * now.rows or now.rows < 100:
+            note = f"Forecasts were checked from 100 random rows or more, to {FURTHEST} times as many."
+            caveats.append(Caveat(Kind.UNVALIDATED_FORECAST, f"{note} This one is outside that range."))
         interval = Interval(max(1 - error - worse, 0.0), min(1 - error + better, 1.0))
         return RowsForecast(rows=rows, accuracy=1 - error, interval=interval, kind="forecast", caveats=tuple(caveats))
 
@@ -87,24 +91,23 @@ class Growth:
 def growth(evidence: Evidence, now: Measured) -> Growth | None:
     """The head is fitted again on parts of the random rows, and scored on the rest. None with under ten groups."""
     sample, scored = evidence.fitted.sample, evidence.random
-    random = evidence.emb.roles[sample.rows] == "random"
-    groups, rng = np.unique(sample.groups[random]), np.random.default_rng(0)
+    random, rng = sample.fair, np.random.default_rng(0)
+    groups = np.unique(sample.folds.groups[random])
     if len(groups) < 10:
         return None
     shares = (0.3, 0.55) if len(sample) <= 2000 else (0.3,)
-    masks = []
-    for _ in range(int(np.clip(3000 // len(sample), 1, 8))):
-        order = rng.permutation(groups)
-        masks += [random & np.isin(sample.groups, order[round(share * len(order)) :]) for share in shares]
+    repeats = range(int(np.clip(3000 // len(sample), 1, 8)))
+    masks = [random & cut for _ in repeats for cut in sample.folds.cuts(random, shares, rng)]
 
-    places, weights = np.searchsorted(sample.rows, scored.rows), evidence.weights(scored)
+    positions, weights = np.searchsorted(sample.rows, scored.rows), evidence.weights(scored)
     sums = np.zeros((len(shares), 3))
     for turn, (mask, function) in enumerate(zip(masks, evidence.fitted.left_out.without(masks), strict=True)):
-        asked = np.flatnonzero(mask[places])
+        asked = np.flatnonzero(mask[positions])
         for part in row_slices(len(asked), max(sample.classes, sample.dimensions, 2048)):
             some = asked[part]
-            codes = sample.codes[places[some]]
-            hits = (function(sample.read(places[some])).argmax(axis=1) == codes) & (evidence.observations[codes] > 1)
+            scores = function(positions[some]) + evidence.fitted.scorer.offsets
+            hits = sample.task.right(sample.task.decide(scores), sample.labels[positions[some]])
+            hits &= evidence.observations[sample.codes[positions[some]]] > 1
             sums[turn % len(shares)] += weights[some] @ np.column_stack([~hits, ~scored.hits[some], np.ones(len(some))])
     # Each is compared with the whole fit on the same rows. Two made-up errors keep the ratio finite.
     pad, error = 2 * sums[:, 2] / len(scored) + 1e-12, 1 - now.accuracy
@@ -115,7 +118,7 @@ def growth(evidence: Evidence, now: Measured) -> Growth | None:
     # Few errors hardly fix a slope, so it leans on the usual one. Near guessing, there may be nothing to learn.
     errors = error * min(len(scored), 2 * len(groups))
     trust = errors / (errors + 20)
-    usual = _USUAL_POWER * (now.interval.low > now.guessing)
+    usual = _USUAL_POWER if now.interval.low > now.guessing else 0.0
     return Growth(
         now=RowsForecast(rows=rows, accuracy=now.accuracy, interval=now.interval, kind="measured"),
         chosen=chosen,

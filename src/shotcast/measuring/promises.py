@@ -11,7 +11,7 @@ from scipy.special import betaincinv
 
 from shotcast.core.results import Result
 from shotcast.measuring.outcomes import Outcomes
-from shotcast.research.theory.tails import kl_limit
+from shotcast.measuring.rates import binomial_limit, kl_limit
 
 THRESHOLDS = np.append(1 / (1 + np.exp(-np.arange(7.0, -3.0, -0.125))), 0.0)
 """The probabilities at which accepting is tried, strictest first. They are fixed before any row is seen."""
@@ -42,7 +42,7 @@ class Acceptance(Result):
 
     precision: float
     threshold: float | None
-    """The least probability that is accepted, as it was before any test row adjusted it. None accepts nothing."""
+    """The least probability that is accepted. None accepts nothing."""
     share: float
     """Of the test rows, the share that is accepted: a measured figure."""
     delta: float
@@ -86,10 +86,6 @@ class Trial:
         return self.unseen + (1 - self.unseen) * bound, rows
 
 
-def binomial_limit(errors: float, rows: float, delta: float) -> float:
-    return 1.0 if errors >= rows else float(betaincinv(errors + 1, rows - errors, 1 - delta))
-
-
 def guarantee(trial: Trial, delta: float, conditions: tuple[str, ...], caveats: tuple[str, ...]) -> Guarantee:
     wrong = ~trial.outcomes.hits
     bound, rows = trial.limit(wrong, delta * trial.share)
@@ -121,7 +117,8 @@ def acceptance(
     outcomes, allowed, starts = trial.outcomes, 1 - precision, starts * trial.share
     wrong, held, threshold, share = ~outcomes.hits, 0.0, None, 0.0
     for candidate, part in zip(THRESHOLDS, starts, strict=True):
-        if not (held := held + part * delta):
+        held += part * delta
+        if not held:
             continue
         accepted = ordinary & (outcomes.confidence >= candidate)
         losses = np.where(accepted, wrong, allowed)

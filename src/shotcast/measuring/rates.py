@@ -1,10 +1,13 @@
-"""A measured share of rows, with its 95% interval."""
+"""A measured share of rows, with its 95% interval; and upper limits on a mean of losses."""
+
+import math
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import betaincinv, rel_entr, stdtrit
 
 from shotcast.core.results import Interval
 
+_TOLERANCE = 1e-13
 LEFT_OUT = 1.6
 """Left-out rows say less than as many fresh ones, since two near rows decide each other. Counts are divided by this.
 `benchmarks/validation.py` checks the coverage that it gives."""
@@ -33,3 +36,20 @@ def wilson(share: float, rows: float, reach: float = 1.96) -> Interval:
     centre = (share + pull / 2) / (1 + pull)
     half = np.sqrt(pull * (share * (1 - share) + pull / 4)) / (1 + pull)
     return Interval(float(np.clip(centre - half, 0, share)), float(np.clip(centre + half, share, 1)))
+
+
+def binomial_limit(errors: float, rows: float, delta: float) -> float:
+    return 1.0 if errors >= rows else float(betaincinv(errors + 1, rows - errors, 1 - delta))
+
+
+def kl_limit(observed: float, samples: float, delta: float) -> float:
+    """The largest t with samples * kl(observed || t) <= ln(1/delta): Chernoff's bound, inverted."""
+    from scipy.optimize import brentq
+
+    def excess(mean: float) -> float:
+        return samples * (rel_entr(observed, mean) + rel_entr(1 - observed, 1 - mean)) + math.log(delta)
+
+    top = 1 - _TOLERANCE
+    if observed >= top or excess(top) <= 0:
+        return 1.0
+    return min(1.0, brentq(excess, observed, top, xtol=_TOLERANCE) + _TOLERANCE)

@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat, gathered
+from shotcast.core.caveats import Caveat, Kind, gathered
 from shotcast.core.errors import count, listing
-from shotcast.data.copies import copies
-from shotcast.learning.calibration import MOST_CELLS, Calibration, best_mixture, calibrated
+from shotcast.data.scales import loud_column_caveats
+from shotcast.learning.calibration import Calibration
 from shotcast.measuring import promises
-from shotcast.measuring.figures import Measured, headline, measured
-from shotcast.measuring.outcomes import Evidence, Outcomes
+from shotcast.measuring.caveats import figure_caveats, never_predicted, probability_caveats
+from shotcast.measuring.figures import Measured, measured
+from shotcast.measuring.outcomes import Evidence
 from shotcast.measuring.promises import Acceptance, Guarantee, Trial
+from shotcast.measuring.rates import binomial_limit
 from shotcast.measuring.reference import Reference, keep_reference
-from shotcast.measuring.reservations import figure_caveats, never_predicted
+from shotcast.measuring.trials import conditions_of, trial_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +31,8 @@ class Conformal:
 
     def least(self, coverage: float) -> float:
         """The probability from which a class is listed. The new row's own group is counted among those below."""
-        place = np.searchsorted(self.below, 1 - coverage + 1e-12, side="right") - 1
-        return float(self.own[place]) if place >= 0 else 0.0
+        last = np.searchsorted(self.below, 1 - coverage + 1e-12, side="right") - 1
+        return float(self.own[last]) if last >= 0 else 0.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,127 +41,67 @@ class Safeguards:
     guarantee: Guarantee | None
     acceptance: Acceptance | None
     conformal: Conformal | None
-    calibration: Calibration | None
-    """For the probabilities that are shown; None where no row could set one. Promises use the Scorer's own."""
+    calibrated: bool
+    """False where no row could set the probabilities, so that none is shown."""
     reference: Reference
     caveats: tuple[Caveat, ...]
+    promised_on: Calibration | None = None
+    """In some files of version 2, the thresholds are on this scale, and not on that of the probabilities."""
 
 
 def safeguard(evidence: Evidence, *, min_precision: float | None, delta: float) -> Safeguards:
-    emb, fitted, reference = evidence.emb, evidence.fitted, keep_reference(evidence)
-    figures = measured(evidence, headline(evidence))
-    trial, caveats = _trial(evidence)
-    if not len(evidence.test) and not caveats:
-        caveats.append(_no_test_rows(figures, len(emb), delta * emb.rounds.share))
-    guarantee = promises.guarantee(trial, delta, _conditions(evidence), tuple(caveats)) if trial else None
-
-    acceptance = None
-    if min_precision is not None:
-        acceptance = _acceptance(evidence, trial, reference, min_precision, delta)
-        caveats += gathered(*acceptance.caveats)
-    calibration, more = _calibration(evidence)
+    split, fitted, reference = evidence.split, evidence.fitted, keep_reference(evidence)
+    figures = measured(evidence, evidence.headline)
+    trial, on_promises = trial_of(evidence)
+    if not len(evidence.test) and not on_promises:
+        on_promises.append(_no_test_rows(figures, len(split.fitted), delta * split.data.rounds.share))
+    guarantee = promises.guarantee(trial, delta, conditions_of(evidence), tuple(on_promises)) if trial else None
+    acceptance = None if min_precision is None else _acceptance(evidence, trial, reference, min_precision, delta)
+    caveats = gathered(
+        *split.caveats,
+        *(() if fitted.learner.head.rule.tunes_itself else loud_column_caveats(split.data, split.fitted)),
+        *figure_caveats(evidence),
+        *fitted.left_out.fit.caveats,
+        *never_predicted(evidence),
+        *on_promises,
+        *(acceptance.caveats if acceptance else ()),
+        *probability_caveats(evidence),
+    )
     return Safeguards(
         measured=figures,
         guarantee=guarantee,
         acceptance=acceptance,
         conformal=_conformal(evidence, trial),
-        calibration=calibration,
+        calibrated=fitted.adjustment.set_on is not None,
         reference=reference,
-        caveats=gathered(
-            *figure_caveats(evidence), *fitted.left_out.fit.caveats, *never_predicted(evidence), *caveats, *more
-        ),
+        caveats=caveats,
     )
-
-
-def _note(kind: str, text: str) -> Caveat:
-    return Caveat(kind, text, "promise")
-
-
-def _trial(evidence: Evidence) -> tuple[Trial | None, list[Caveat]]:
-    """The test rows with their weights, or None where they can prove nothing."""
-    emb, test, caveats = evidence.emb, evidence.test, []
-    if leaked := len(evidence.leaked):
-        note = f"Left out {count(leaked, 'test row')} from groups that the classifier was fitted on."
-        caveats.append(_note("test_rows_share_groups", f"{note} Keep each group on one side."))
-    if not len(test):
-        return None, caveats
-    if (look := emb.rounds.look or 1) > (emb.rounds.looks or look):
-        note = f"There is no promise: this is look {look}, past the {emb.rounds.looks} planned. Test on fresh rows."
-        return None, [*caveats, _note("promise_withdrawn", note)]
-    if repeated := int(copies(emb.features, test.rows, emb.features, evidence.fitted.sample.rows).sum()):
-        note = f"{repeated:,} of the {len(test):,} test rows are copies of rows that the classifier was fitted on."
-        if repeated > len(test) / 2:
-            return None, [*caveats, _note("promise_withdrawn", f"There is no promise: {note} Test on other rows.")]
-        caveats.append(_note("test_rows_copied", f"{note} The promise holds only if traffic repeats them as often."))
-    if emb.seen_classes:
-        note = f"The encoder was trained on {listing(emb.seen_classes)}. If it saw the test rows, no promise holds."
-        caveats.append(_note("seen_classes", note))
-    if blanks := emb.rounds.blank_tests:
-        note = f"{count(blanks, 'test row')} had no label. A promise counts each as an error, so label them."
-        caveats.append(_note("blank_test_rows", note))
-
-    shares, unseen = evidence.shares(test), 0.0
-    if shares is not None:
-        # A group's mix of classes is random, and would make its weight so. One row of each keeps the weights fixed.
-        order = np.random.default_rng(0).permutation(len(test))
-        test = test.take(np.sort(order[np.unique(test.groups[order], return_index=True)[1]]))
-        if blanks or not shares[test.actual].all():
-            note = "There is no promise: under given shares, every test row needs a label, and its class a share."
-            return None, [*caveats, _note("promise_withdrawn", note)]
-        if len(absent := np.setdiff1d(np.flatnonzero(shares), test.actual)):
-            unseen, names = float(shares[absent].sum()), listing(emb.classes[code] for code in absent)
-            note = f"There is no test row of {names}, so a promise counts that {unseen:.1%} of traffic as wrong."
-            caveats.append(_note("classes_untested", note))
-    weights = test.weights(shares)
-    exact = len(np.unique(test.groups)) == len(test) and np.ptp(weights) <= 1e-9 * weights.max()
-    counted = ["each group counted once"] * (emb.groups is not None) + ["the given class shares"] * (shares is not None)
-    return Trial(test, weights, unseen, blanks, bool(exact), emb.rounds.share, " and ".join(counted)), caveats
-
-
-def _conditions(evidence: Evidence) -> tuple[str, ...]:
-    emb = evidence.emb
-    noun = "rows" if emb.groups is None else "groups"
-    conditions = [
-        f"The test {noun} were drawn at random, each on its own, from what the classifier will meet.",
-        "Their labels are right, and steered no choice: of the encoder, the head, the seed or the rows to label.",
-        "Classes are as common in traffic as in the test rows."
-        if evidence.fitted.learner.prevalence is None
-        else "Classes are as common in traffic as the given shares say.",
-    ]
-    if emb.groups is not None:
-        conditions.append("Error and precision are means over new groups, each counted once whatever its size.")
-    if emb.rounds.share < 1:
-        most = f", {emb.rounds.looks} times at most" if emb.rounds.looks else ""
-        conditions.append(f"They are looked at once a round{most}. You may stop at the first good look.")
-    else:
-        conditions.append("This is the only look at them.")
-    return tuple(conditions)
 
 
 def _no_test_rows(figures: Measured | None, rows: int, delta: float) -> Caveat:
     note = "There is no promise, since there are no test rows."
     if figures:
         error = 1 - figures.accuracy
-        bounds = (
-            f"{promises.binomial_limit(error * size, size, delta):.0%} with {size:,}" for size in (100, 300, 1000)
-        )
+        bounds = (f"{binomial_limit(error * size, size, delta):.0%} with {size:,}" for size in (100, 300, 1000))
         note += f" At the measured error of {error:.0%}, they would bound it at about {listing(bounds)}."
+    remedy = f"Keep some back, with --test {min(0.3, 1000 / rows):.1g} or with_test."
     if rows < 500:
-        return _note("no_test_rows", f"{note} Fit on all these rows, and label further ones at random to test on.")
-    return _note("no_test_rows", f"{note} Keep some back, with --test {min(0.3, 1000 / rows):.1g} or with_test.")
+        remedy = "Fit on all these rows, and label further ones at random to test on."
+    return Caveat(Kind.NO_TEST_ROWS, f"{note} {remedy}")
 
 
 def _acceptance(
     evidence: Evidence, trial: Trial | None, reference: Reference, precision: float, delta: float
 ) -> Acceptance:
-    random, spent = evidence.random, delta * evidence.emb.rounds.share
+    random, spent = evidence.random, delta * evidence.data.rounds.share
     weights = evidence.weights(random) if len(random) else np.zeros(0)
     if trial is None:
         needed = promises.rows_for_precision(random, weights, precision, spent)
         found = Acceptance(precision=precision, threshold=None, share=0.0, delta=delta, rows_needed=needed)
     else:
-        novelty = reference.novelty(evidence.fitted.scorer.transform, evidence.emb.features, trial.outcomes.rows)
-        ordinary = novelty <= (np.inf if reference.threshold is None else reference.threshold)
+        novelty = reference.novelty(evidence.fitted.scorer.transform, evidence.data.features, trial.outcomes.rows)
+        # Where test rows set the threshold, those strictly under it are still a fair draw of the ordinary rows.
+        ordinary = novelty < (np.inf if reference.threshold is None else reference.threshold * (1 - 1e-4))
         starts, iid = promises.starts_from(random, weights, precision), evidence.fitted.learner.prevalence is None
         found = promises.acceptance(trial, ordinary, precision, delta, starts, iid=iid)
     if found.threshold is not None:
@@ -170,12 +112,12 @@ def _acceptance(
         remedy = f"It takes at least {least:,} test rows, and a classifier whose surest answers are that precise."
     have = count(len(trial.outcomes) if trial else 0, "test row")
     note = f"Nothing is accepted: {have} cannot prove a precision of {100 * precision:g}%. {remedy}"
-    return replace(found, caveats=(_note("nothing_accepted", note),))
+    return replace(found, caveats=(Caveat(Kind.NOTHING_ACCEPTED, note),))
 
 
 def _conformal(evidence: Evidence, trial: Trial | None) -> Conformal | None:
     """Split conformal on the test rows; without those, the same on left-out rows, which is measured and not proved."""
-    outcomes: Outcomes = trial.outcomes if trial else evidence.random
+    outcomes = trial.outcomes if trial else evidence.random
     if not len(outcomes):
         return None
     weights = trial.weights if trial else evidence.weights(outcomes)
@@ -185,20 +127,3 @@ def _conformal(evidence: Evidence, trial: Trial | None) -> Conformal | None:
     order = np.argsort(outcomes.own, kind="stable")
     below = (missed + np.cumsum(weights[order]) - weights[order]) / (1 + missed)
     return Conformal(outcomes.own[order], below, float(weights @ np.isnan(outcomes.lead)))
-
-
-def _calibration(evidence: Evidence) -> tuple[Calibration | None, list[Caveat]]:
-    fitted, test = evidence.fitted, evidence.test
-    if fitted.calibrated_on == "random":
-        return fitted.scorer.calibration, []
-    known = test.take(np.flatnonzero(np.isfinite(test.lead))[: max(MOST_CELLS // len(fitted.classes), 500)])
-    if len(known) >= 30:
-        scores = np.concatenate([block for _, block in evidence.scores(known.rows)])
-        codes, weights = np.searchsorted(evidence.codes, known.actual), evidence.weights(known)
-        factors = best_mixture([scores], codes, weights)
-        return None if factors is None else calibrated(scores, codes, weights, 1 / factors[0]), []
-    if fitted.calibrated_on:
-        note = "The probabilities were set on chosen rows, which are unlike traffic. 30 test rows would set them right."
-        return fitted.scorer.calibration, [Caveat("probabilities_from_chosen_rows", note, "classes")]
-    note = "The probabilities are not calibrated, since no class has a row to leave out. Label two of each."
-    return None, [Caveat("uncalibrated", note, "classes")]

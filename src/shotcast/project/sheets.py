@@ -13,46 +13,47 @@ from pathlib import Path
 
 import numpy as np
 
-from shotcast.choosing.reserve import hashed
-from shotcast.choosing.suggesting import Suggestions
 from shotcast.core.atomic import write_text
 from shotcast.core.errors import InputError, listing
 from shotcast.core.spreadsheets import unescaped, write_rows
 from shotcast.core.versions import Format
 from shotcast.data.checks import as_text
 from shotcast.data.copies import fingerprints
-from shotcast.data.embeddings import ROLES, Unlabelled
+from shotcast.data.dataset import ROLES, Dataset
+from shotcast.data.modality import modality_of
 from shotcast.data.read.formats import read_table
 from shotcast.data.rows import Layout
+from shotcast.data.split.reserve import hashed
 
-SHEET = Format("shotcast-sheet")
+SHEET = Format("shotcast-sheet", [lambda same: same])
+"""In version 1, each copy of a row had its own turn in the reserve."""
 HEADER = ("round", "id", "example", "label", "role", "key")
 _KEY = re.compile(r"v(\d+)s(\d+)x([0-9a-f]{12})")
 
 
-def ids_of(pool: Unlabelled, rows: np.ndarray) -> list[str]:
-    return list(map(as_text, (rows if pool.ids is None else pool.ids[rows]).tolist()))
+def ids_of(data: Dataset, rows: np.ndarray) -> list[str]:
+    return list(map(as_text, (rows if data.ids is None else data.ids[rows]).tolist()))
 
 
-def marks(pool: Unlabelled, rows: np.ndarray) -> np.ndarray:
+def marks(data: Dataset, rows: np.ndarray) -> np.ndarray:
     """48 bits that tell a row from every other, and from what a changed pool has under its id."""
-    if pool.examples is None:
-        contents = fingerprints(pool.features, rows).tolist()
-    elif pool.provenance.modality == "image":  # the folder may move
-        contents = [os.path.basename(pool.examples[row]) for row in rows]
+    if data.examples is None:
+        contents = fingerprints(data.features, rows).tolist()
     else:
-        contents = ["".join(pool.examples[row].split()) for row in rows]
-    return hashed(map("{}\0{}".format, ids_of(pool, rows), contents), 0) >> np.uint64(16)
+        contents = [modality_of(data.provenance.modality).lasting_part(data.examples[row]) for row in rows]
+    return hashed(map("{}\0{}".format, ids_of(data, rows), contents), 0) >> np.uint64(16)
 
 
-def sheet_rows(found: Suggestions) -> list[list[object]]:
-    pool, rows = found._pool, found.rows
-    if pool.ids is None and (pool.examples is not None or found.round > 1):
+def sheet_lines(
+    data: Dataset, rows: np.ndarray, roles: np.ndarray, turn: int, seed: int, version: int
+) -> list[list[object]]:
+    if data.with_numbered_pool() is not data and (data.examples is not None or turn > 1):
         raise InputError("A sheet names rows by their ids, and these have none. Give the pool ids, and suggest again.")
-    examples = [""] * len(rows) if pool.examples is None else [pool.examples[row] for row in rows]
-    keys = (f"v{SHEET.version}s{found.seed}x{mark:012x}" for mark in marks(pool, rows).tolist())
-    lines = zip(ids_of(pool, rows), examples, found.roles.tolist(), keys, strict=True)
-    return [[found.round, name, example, "", role, key] for name, example, role, key in lines]
+    data = data.with_numbered_pool()
+    examples = [""] * len(rows) if data.examples is None else [data.examples[row] for row in rows]
+    keys = (f"v{version}s{seed}x{mark:012x}" for mark in marks(data, rows).tolist())
+    lines = zip(ids_of(data, rows), examples, roles.tolist(), keys, strict=True)
+    return [[turn, name, example, "", role, key] for name, example, role, key in lines]
 
 
 def check_new(path: str | os.PathLike[str]) -> None:
@@ -60,9 +61,9 @@ def check_new(path: str | os.PathLike[str]) -> None:
         raise InputError(f"{path} exists, and may hold labels. A sheet is never replaced: choose another name.")
 
 
-def write_sheet(found: Suggestions, path: str | os.PathLike[str]) -> None:
+def write_sheet(lines: list[list[object]], path: str | os.PathLike[str]) -> None:
     check_new(path)
-    write_rows(content := io.StringIO(), HEADER, sheet_rows(found))
+    write_rows(content := io.StringIO(), HEADER, lines)
     text = content.getvalue()
     write_text(path, text if text.isascii() else f"\ufeff{text}")  # without the mark, Excel takes UTF-8 for a code page
 
@@ -76,6 +77,7 @@ class Entry:
     label: str
     role: str
     round: int
+    version: int
     seed: int | None
     mark: int | None
 
@@ -97,13 +99,17 @@ def read_sheet(path: Path, encoding: str | None = None) -> tuple[list[Entry], tu
     for row, (name, label, role, turn, key) in enumerate(
         zip(*map(column, ("id", "label", "role", "round", "key")), strict=True)
     ):
-        place, parts = f"{path}, {table.places([row])}", _KEY.fullmatch(key.lower())
+        place, parts = f"{path}, {table.where([row])}", _KEY.fullmatch(key.lower())
         if parts:
             SHEET.upgrade({}, parts[1], path)
         if not (number := re.fullmatch(r"(\d{,6})([.,]0+)?", turn)):
             raise InputError(f"{place}: the round has been changed to {turn!r}. Put its number back.")
         if (role.lower() or "chosen") not in ROLES:
             raise InputError(f"{place}: the role has been changed to {role!r}. Put back 'chosen' or 'test'.")
-        seed, mark = (int(parts[2]), int(parts[3], 16)) if parts else (None, None)
-        entries.append(Entry(place, name, label, role.lower() or "chosen", max(int(number[1] or 1), 1), seed, mark))
+        version, seed, mark = (
+            (int(parts[1]), int(parts[2]), int(parts[3], 16)) if parts else (SHEET.version, None, None)
+        )
+        entries.append(
+            Entry(place, name, label, role.lower() or "chosen", max(int(number[1] or 1), 1), version, seed, mark)
+        )
     return entries, table.caveats

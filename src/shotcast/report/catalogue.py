@@ -4,9 +4,9 @@ from os import PathLike
 
 from matplotlib.figure import Figure
 
-from shotcast.choosing.suggesting import Suggestions
 from shotcast.core.results import Result
-from shotcast.measuring.validating import Validation
+from shotcast.measuring.validation import Validation
+from shotcast.project.suggestions import Suggestions
 from shotcast.report.figures.classifier import growth_curve, sureness
 from shotcast.report.html.labelling import write_page
 from shotcast.report.html.pages import Drawing, Page, environment

@@ -10,7 +10,7 @@ import numpy as np
 from shotcast.core.errors import listing
 from shotcast.core.results import Interval
 from shotcast.learning.heads import Head
-from shotcast.measuring.validating import Validation
+from shotcast.measuring.validation import Validation
 from shotcast.report.wording import head_name
 
 
@@ -48,12 +48,12 @@ def python_call(verb: str, validation: Validation, **options: Any) -> str:
     if head and head == Head(head.name):
         options["head"] = head.name
     options |= {
-        "delta": validation.delta,
-        "normalize": validation.normalized or None,
-        "prevalence": validation.prevalence,
+        "delta": validation.options.delta,
+        "normalize": validation.options.normalized or None,
+        "prevalence": validation.options.prevalence,
         "min_precision": validation.acceptance.precision if validation.acceptance else None,
     }
     words = ["embeddings", *(f"{name}={value!r}" for name, value in options.items() if value is not None)]
-    if validation.centered:
+    if validation.options.centered:
         words.append("center=center")
     return f"shotcast.{verb}({', '.join(words)})".replace("=Head(", "=shotcast.Head(")

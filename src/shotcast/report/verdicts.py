@@ -6,7 +6,7 @@ from shotcast.core.errors import count, listing
 from shotcast.core.results import Label
 from shotcast.measuring.figures import ClassFigures, Measured
 from shotcast.measuring.promises import Acceptance, Guarantee
-from shotcast.measuring.validating import Validation
+from shotcast.measuring.validation import Validation
 from shotcast.report.wording import at_most, percent, span, with_interval
 
 
@@ -133,7 +133,7 @@ def whether_to_go_on(result: Validation, target: float | None) -> str:
             return f"Go on: {count(found.rows, 'row')} measure it only roughly. With --target, this says when to stop."
         return "Stop if that is enough, and go on while rounds add to it. With --target, this says when to stop."
     goal = f"{100 * target:g}%"
-    if any(getattr(caveat, "kind", None) == "test_rows_open" for caveat in result.caveats):
+    if result._embeddings.rounds.open_tests:
         return "Finish the last sheet first: a promise is for a whole round."
     if bound and 1 - bound >= target:
         return f"You can stop: an accuracy of {goal} is guaranteed."

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat, gathered
+from shotcast.classifier.model import validate
+from shotcast.core.caveats import Caveat, Kind, gathered
 from shotcast.core.errors import count, fraction, listing
 from shotcast.core.results import Progress, Result
-from shotcast.data.embeddings import Embeddings, Provenance, check_embeddings, random_rows
+from shotcast.data.embeddings import Embeddings, check_embeddings, random_rows
+from shotcast.data.provenance import Provenance
 from shotcast.learning.heads import HEADS, Head, as_head
 from shotcast.learning.kernel import EXACT_ROWS
 from shotcast.learning.transforms import as_transform
-from shotcast.measuring.validating import Validation, validate
+from shotcast.measuring.validation import Validation
 from shotcast.research.episodes.design import Ways, usual_ways
 from shotcast.research.episodes.evaluation import BUDGET, Evaluation, evaluate
 from shotcast.research.forecasts.budgets import LabelsNeeded, first_to_reach
@@ -121,12 +123,12 @@ def assess(
         if progress:
             progress(done, 6 + len(HEADS))
 
-    fair = embeddings.roles == "random"
+    fair = np.isin(embeddings.rows, embeddings.split.for_encoder)
     if fair.all() or np.count_nonzero(np.bincount(embeddings.codes[fair]) > 1) > 1:
         encoder = _encoder(random_rows(embeddings), ways, shots, head, episodes, seed, finished, **shared)
     else:
         note = "The encoder's few-shot figures are left out: they take two random rows of each of two classes."
-        encoder = {"caveats": [Caveat("no_random_rows", note, "episodes")]}
+        encoder = {"caveats": [Caveat(Kind.NO_RANDOM_ROWS, note)]}
     validation = validate(embeddings, prevalence=prevalence, min_precision=min_precision, **shared)
     finished()
     return Assessment(
@@ -183,7 +185,7 @@ def _encoder(
             drawn.append(LearningCurve(each, points))
         else:
             text = f"The {each} head has no curve: it would take too long at this size. Evaluate it alone."
-            caveats.append(Caveat("too_costly", text, "curves"))
+            caveats.append(Caveat(Kind.TOO_COSTLY, text))
         finished()
     if not drawn:
         drawn.append(LearningCurve(head, (_as_point(evaluation),)))
@@ -195,7 +197,7 @@ def _encoder(
     steps = ladder(embeddings, delta=delta, evaluation=evaluation, **task)
     finished()
 
-    caveats += [caveat for caveat in gathered(*steps.caveats) if caveat.kind == "no_guarantee"]
+    caveats += [caveat for caveat in gathered(*steps.caveats) if caveat.kind == Kind.NO_GUARANTEE]
     caveats += [_of_curve(caveat) for curve in drawn for point in curve.points for caveat in gathered(*point.caveats)]
     caveats += [caveat for result in (labels, *steps.certificates) if result for caveat in result.caveats]
     return {
@@ -212,7 +214,7 @@ def _encoder(
 
 def _of_curve(caveat: Caveat) -> Caveat:
     """A curve may leave out more classes than the headline does, and says so beside itself."""
-    return Caveat("curve_leaves_out_classes", caveat, "curves") if caveat.kind == "classes_left_out" else caveat
+    return Caveat(Kind.CURVE_LEAVES_OUT_CLASSES, caveat) if caveat.kind == Kind.CLASSES_LEFT_OUT else caveat
 
 
 def _budget(embeddings: Embeddings) -> float:
@@ -242,7 +244,7 @@ def _by_ways(pilot: Pilot, evaluation: Evaluation, caveats: list[str]) -> tuple[
             points.append(measured_point(pilot, (head, ways, shots, "these_classes")))
     if skipped:
         text = f"Not measured, to save time: {listing(skipped)} ways. Ask for those ways to get them."
-        caveats.append(Caveat("too_costly", text, "curves"))
+        caveats.append(Caveat(Kind.TOO_COSTLY, text))
     return tuple(points)
 
 

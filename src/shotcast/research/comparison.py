@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from shotcast.core.caveats import Caveat, gathered
+from shotcast.core.caveats import Caveat, Kind, gathered
 from shotcast.core.errors import InputError, listing, one_of
 from shotcast.core.results import Interval, Progress, Result
 from shotcast.data.embeddings import Embeddings, random_rows
-from shotcast.data.units import units_of
 from shotcast.learning.heads import Head, as_head
 from shotcast.learning.learner import as_learner
 from shotcast.research.alignment import align
@@ -105,7 +104,7 @@ def compare(
     loaded, failures = _load(candidates)
     aligned = align(loaded)
     reference = next((found for found in aligned.values() if found.groups is not None), next(iter(aligned.values())))
-    units = units_of(reference)
+    units = reference.units
     shots = usual_shots(units.counts) if shots is None else shots
     ways = usual_ways(reference, shots) if ways is None else ways
     design = plan(reference, units, ways=ways, shots=shots, queries=queries, episodes=1, seed=seed)
@@ -137,8 +136,8 @@ def compare(
     level = 1 - 0.05 / max(len(pairs), 1)  # Bonferroni
     gaps = tuple(_gap(a, b, tallies[a.name].minus(tallies[b.name]), over, level) for a, b in pairs)
     if any(gap.interval is None for gap in gaps):
-        caveats.append(Caveat("gap_without_interval", "A gap that has no interval counts as a tie.", "episodes"))
-    caveats += [Caveat("not_ranked", f"{name} is not ranked: {reason}", "input") for name, reason in failures.items()]
+        caveats.append(Caveat(Kind.GAP_WITHOUT_INTERVAL, "A gap that has no interval counts as a tie."))
+    caveats += [Caveat(Kind.NOT_RANKED, f"{name} is not ranked: {reason}") for name, reason in failures.items()]
     return Comparison(
         order=[candidate.name for candidate in ranked],
         candidates=tuple(ranked),

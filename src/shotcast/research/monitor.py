@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shotcast.core.backend import to_host
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, listing
 from shotcast.core.limits import check_limit
 from shotcast.core.results import Label
@@ -203,13 +203,15 @@ class Monitor:
 
 def _measured(state: _State) -> Separation:
     found, sample = separation(state.moments), state.sample
-    directional, error = along_means(Embeddings(sample.rows, sample.codes), state.moments, found.min_distance)
+    directional, error = along_means(
+        Embeddings(sample.rows, sample.codes, groups="none"), state.moments, found.min_distance
+    )
     caveats = []
     marks = [name for name in (-100, -1) if name in state.names]
     if marks:
         text = f"The label {marks[0]} counts as a class. If it marks rows to ignore, give Monitor(no_label={marks[0]})."
-        caveats.append(Caveat("placeholder_label", text))
+        caveats.append(Caveat(Kind.PLACEHOLDER_LABEL, text))
     if len(sample.codes) < found.rows:
         text = f"directional_cdnv and ncc_error are estimates, from a random {len(sample.codes):,} of the rows."
-        caveats.append(Caveat("geometry_sampled", text, "geometry"))
+        caveats.append(Caveat(Kind.GEOMETRY_SAMPLED, text))
     return replace(found, directional_cdnv=directional, ncc_error=error, caveats=(*found.caveats, *caveats))

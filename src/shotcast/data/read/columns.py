@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, count
 from shotcast.data.checks import as_text
 from shotcast.data.read import names
@@ -38,11 +38,11 @@ def _label_column(table: Table, layout: Layout, taken: Collection[str | None]) -
     likely = [name for name in found if not like(name, names.BOOKKEEPING, *names.TEXTS, *names.IMAGES)]
     if len(likely) == 1 and (like(likely[0], names.MADE_UP) or table.kind(likely[0]) == "text"):
         note = f"The labels were taken from {likely[0]!r}, the only {table.noun} that looks like them."
-        return likely[0], [] if like(likely[0], names.MADE_UP) else [Caveat("labels_guessed", note)]
+        return likely[0], [] if like(likely[0], names.MADE_UP) else [Caveat(Kind.LABELS_GUESSED, note)]
     if layout.labelled is None:
         found = [name for name in found if not like(name, names.GROUP, *names.IDS)]
         note = f"The rows were taken as unlabelled. If they have labels, give --label one of {quoted(found)}."
-        return None, [Caveat("no_labels", note)] if found else []
+        return None, [Caveat(Kind.NO_LABELS, note)] if found else []
     if found:
         raise table.which("labels", "--label", found)
     raise InputError(
@@ -64,7 +64,7 @@ def _single(table: Table, name: str) -> np.ndarray:
     several = [row for row, cell in enumerate(lists) if cell[1:] or (cell and isinstance(cell[0], list | dict))]
     if several:
         raise InputError(
-            f"{name!r} in {table.path} does not hold one value for each row: see {table.places(several)}. "
+            f"{name!r} in {table.path} does not hold one value for each row: see {table.where(several)}. "
             "Give a single string or integer a row; from a labelling tool, export CSV."
         )
     return np.array([cell[0] if cell else None for cell in lists], object)
@@ -146,10 +146,10 @@ def set_aside(rows: Rows, blank: list[int]) -> Rows:
     spoilt = []
     if not rows.raw and rows.values.dtype.kind == "f":
         spoilt = [row for row in blank if not (np.abs(rows.values[row]) < np.float64(1e70)).all()]
-    note = f"Took {count(len(blank), 'row')} with no label as unlabelled: {rows.places(blank)}."
+    note = f"Took {count(len(blank), 'row')} with no label as unlabelled: {rows.where(blank)}."
     if spoilt:
-        note += f" Left out those with no usable features: {rows.places(spoilt)}."
-    return rows.unlabelling(blank).without(spoilt).noting(Caveat("unlabelled_rows", note, "input"))
+        note += f" Left out those with no usable features: {rows.where(spoilt)}."
+    return rows.unlabelling(blank).without(spoilt).noting(Caveat(Kind.UNLABELLED_ROWS, note))
 
 
 def annotations(table: Table, layout: Layout, content: Collection[str] = ()) -> Annotations:
@@ -190,7 +190,7 @@ def _complete(table: Table, name: str, what: str, unlabelled: list[int]) -> np.n
     """Ids, groups or roles. An unlabelled row that lacks its own goes by its number."""
     values, gaps = read_names(table, name, trim=what != "id")
     if missing := sorted(set(gaps) - set(unlabelled)):
-        raise InputError(f"{table.path} has no {what} in {name!r} on {table.places(missing)}. Give every row one.")
+        raise InputError(f"{table.path} has no {what} in {name!r} on {table.where(missing)}. Give every row one.")
     if what == "role":
         words = [str(word).lower() for word in values.tolist()]
         if UNLABELLED in np.delete(words, unlabelled):

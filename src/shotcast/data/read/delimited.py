@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, count, listing
 from shotcast.core.files import Text
 from shotcast.core.limits import check_limit
@@ -177,5 +177,5 @@ def _read(text: Text, shape: _Shape, dialect: dict[str, Any]) -> Table:
         raise InputError(f"{path} has a header but no rows. Give a row for each example.")
     above = f"Read past {count(len(shape.skipped), 'line')} above the header: {listing(map(repr, shape.skipped), 2)}."
     readers: dict[str, Any] = {name: partial(list, chunks) for name, chunks in zip(names, columns, strict=True)}
-    caveats = (*text.caveats, Caveat("lines_skipped", above, "input")) if shape.skipped else text.caveats
+    caveats = (*text.caveats, Caveat(Kind.LINES_SKIPPED, above)) if shape.skipped else text.caveats
     return Table(path, readers, lines=numbers, caveats=caveats, rows=len(numbers))

@@ -9,11 +9,11 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from shotcast.core.atomic import replacing
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.downloads import cache_folder
 from shotcast.core.errors import InputError, listing
-from shotcast.data.embeddings import Provenance
 from shotcast.data.modality import PICTURES, TEXTS
+from shotcast.data.provenance import Provenance
 from shotcast.data.read import names
 from shotcast.data.read.folders import IMAGES, walk
 from shotcast.data.read.images import depth_caveats
@@ -90,7 +90,9 @@ def column_rows(table: Table, columns: list[str], layout: Layout, used: list[str
     if layout.column or layout.expected or not others:
         return rows
     both = ",".join(name for name in table.columns if name in (*others, first))
-    note = Caveat("columns_left_out", f"{quoted(others)} was not embedded. To join the texts, give --column {both!r}.")
+    note = Caveat(
+        Kind.COLUMNS_LEFT_OUT, f"{quoted(others)} was not embedded. To join the texts, give --column {both!r}."
+    )
     return rows.noting(note)
 
 

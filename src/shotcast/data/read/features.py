@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError
 from shotcast.data.read import names
 from shotcast.data.read.columns import Annotations
@@ -76,7 +76,7 @@ def read_features(table: Table, columns: list[str] | None, found: Annotations) -
     if bad:
         first = next(compress(rows.columns or (), ~np.isfinite(rows.values[bad[0]])), (rows.columns or "?")[0])
         raise InputError(
-            f"{table.path} has a missing or infinite feature on {table.places(bad)}, first in {first!r}. "
+            f"{table.path} has a missing or infinite feature on {table.where(bad)}, first in {first!r}. "
             "Remove those rows or embed them again; if the file is cut short, copy it again."
         )
     return rows
@@ -115,13 +115,13 @@ def _guessed(table: Table, used: Collection[str], labels: np.ndarray | None, ski
     spelt = {name for name in free if table.kind(name) == "text" and table.mostly(name, _DECORATED_NUMBER)}
     if others := sorted((numeric.keys() | spelt) - set(columns)):
         note = f"These columns of numbers were not taken as features: {quoted(others)}. --column chooses the features."
-        rows = rows.noting(Caveat("columns_left_out", note))
+        rows = rows.noting(Caveat(Kind.COLUMNS_LEFT_OUT, note))
     if not series and (texts := [name for name in free if table.mostly(name, _SENTENCE)]):
         note = f"The features are {quoted(columns)}. To embed {quoted(texts)} instead, give --encoder."
-        rows = rows.noting(Caveat("columns_left_out", note))
+        rows = rows.noting(Caveat(Kind.COLUMNS_LEFT_OUT, note))
     if len(names.series(columns)) > 1:
         note = f"The features are {quoted(columns)}. If one series gives the labels away, choose with --column."
-        rows = rows.noting(Caveat("several_series", note))
+        rows = rows.noting(Caveat(Kind.SEVERAL_SERIES, note))
     return rows
 
 

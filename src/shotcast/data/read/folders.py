@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, count, listing, whole_number
 from shotcast.core.limits import check_limit
 from shotcast.data.read import names
@@ -50,7 +50,7 @@ def left_out(root: Path, found: list[Path], taken: list[Path], kind: str) -> lis
         notes.append(f"Left out {count(len(files), 'file')} not of a known {kind} type: {listing(files)}.")
     if folders:
         notes.append(f"Left out {count(len(folders), 'empty or unreadable folder')}: {listing(folders)}.")
-    return [Caveat("files_left_out", note, "input") for note in notes]
+    return [Caveat(Kind.FILES_LEFT_OUT, note) for note in notes]
 
 
 @dataclass(frozen=True)
@@ -85,11 +85,11 @@ def classes_of(root: Path, paths: list[Path], depth: int | None) -> Folder:
     caveats = []
     if loose := [path.relative_to(root) for path, label in zip(paths, labels, strict=True) if not label]:
         note = f"Took {count(len(loose), 'file')} in no class folder as unlabelled: {listing(loose)}."
-        caveats.append(Caveat("unlabelled_rows", note, "input"))
+        caveats.append(Caveat(Kind.UNLABELLED_ROWS, note))
     nested = next((label for label in labels if "/" in label), None)
     if depth is None and nested:
         note = f"The folders are nested, and each that holds files is a class of its own, such as {nested!r}."
-        caveats.append(Caveat("nested_folders", f"{note} If the top folders are the classes, give --depth 1."))
+        caveats.append(Caveat(Kind.NESTED_FOLDERS, f"{note} If the top folders are the classes, give --depth 1."))
     below = ("/".join(parts[split + label.count("/") + 1 :]) for parts, label in zip(folders, labels, strict=True))
     groups = [group or str(path) for group, path in zip(below, paths, strict=True)]
     splits = [names.split_of("".join(parts[:1])) for parts in folders] if split else []
@@ -117,5 +117,5 @@ def scan_folder(root: str | os.PathLike[str], *, depth: int | None = None) -> Fo
     images, labels, groups = map(list, zip(*kept, strict=True))
     caveats = [*left_out(root, found, paths, "image"), *tree.caveats]
     if len(set(tree.splits)) > 1:
-        caveats.append(Caveat("splits_pooled", f"The splits {listing(sorted(set(tree.splits)))} were pooled.", "input"))
+        caveats.append(Caveat(Kind.SPLITS_POOLED, f"The splits {listing(sorted(set(tree.splits)))} were pooled."))
     return Folder(images, labels, groups, tuple(caveats))

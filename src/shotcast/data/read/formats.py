@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError
 from shotcast.core.files import Text, file_format
 from shotcast.core.tensors import open_tensors
@@ -76,7 +76,7 @@ def by_class(table: Table) -> Table:
     if len({array.shape[1:] for array in arrays}) > 1:
         return table
     features, labels = np.concatenate(arrays), np.repeat(np.array(list(table.columns), object), list(map(len, arrays)))
-    note = Caveat("labels_guessed", f"Each array was taken as the rows of a class: {names.quoted(table.columns)}.")
+    note = Caveat(Kind.LABELS_GUESSED, f"Each array was taken as the rows of a class: {names.quoted(table.columns)}.")
     return Table(table.path, {"features": features.view, "labels": labels.view}, "array", caveats=(note,))
 
 

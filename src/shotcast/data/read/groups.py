@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, count
 from shotcast.data.checks import as_text
 from shotcast.data.read import names
@@ -41,7 +41,7 @@ def with_guessed_groups(
                 f"Rows share values of {shared[0]!r} but count as independent, since {doubts[shared[0]]}. That can "
                 f"flatter every figure. If they belong together, give --group {shared[0]!r}; if not, --group none."
             )
-            return replace(found, caveats=(*found.caveats, Caveat("ungrouped", note)))
+            return replace(found, caveats=(*found.caveats, Caveat(Kind.UNGROUPED, note)))
     if not usable:
         return found
 

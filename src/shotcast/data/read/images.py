@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError
 from shotcast.core.limits import check_limit
 
@@ -97,5 +97,7 @@ def depth_caveats(paths: Sequence[Path]) -> list[Caveat]:
                 text = "is nearly black, as when 10 or 12 bits of colour are stored in 16"
             else:
                 continue
-            return [Caveat("image_depth", f"{path} {text}. If brightness matters, convert the images to 8 bits first.")]
+            return [
+                Caveat(Kind.IMAGE_DEPTH, f"{path} {text}. If brightness matters, convert the images to 8 bits first.")
+            ]
     return []

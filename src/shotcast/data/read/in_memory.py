@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image
 
 from shotcast.core.errors import InputError
-from shotcast.data.embeddings import Provenance
 from shotcast.data.modality import PICTURES, TEXTS, VECTORS, modality_of
+from shotcast.data.provenance import Provenance
 from shotcast.data.read.examples import are_images, image_rows, text_rows
 from shotcast.data.rows import Rows
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, listing, one_of
 from shotcast.data.checks import as_names, as_text
 from shotcast.data.rows import UNLABELLED, Layout
@@ -30,7 +30,7 @@ def read_labels(
     known = _earlier_classes(layout)
     spellings = _usual_spellings(counts, known, layout)
     merged = sorted(f"{was!r} as {now!r}" for was, now in spellings.items() if was != now)
-    caveats = [Caveat("labels_merged", f"Some labels were read {listing(merged)}.", "input")] if merged else []
+    caveats = [Caveat(Kind.LABELS_MERGED, f"Some labels were read {listing(merged)}.")] if merged else []
     if merged:
         labels = np.array([spellings.get(label, label) for label in labels.tolist()], object)
 
@@ -108,7 +108,7 @@ def _alike(classes: set[str]) -> list[Caveat]:
     """`lost card` and `lost_card` may be one class, or two."""
     alike = _sets(classes, lambda label: _bare(re.sub(r"^\+(?=\d)|(?<=[^\W\d])[-_](?=[^\W\d])", "", label)))
     text = f"Some labels look alike, and count as different classes: {_side_by_side(alike)}. If they are one, respell."
-    return [Caveat("alike_labels", text)] if alike else []
+    return [Caveat(Kind.ALIKE_LABELS, text)] if alike else []
 
 
 def _placeholders(classes: set[str], kept: set[str]) -> list[Caveat]:
@@ -121,7 +121,7 @@ def _placeholders(classes: set[str], kept: set[str]) -> list[Caveat]:
     if not found:
         return []
     text = f"{_quoted(sorted(found))} counts as a class. If it stands for no label, give --no-label="
-    return [Caveat("placeholder_label", f"{text}{shlex.quote(min(found))} (no_label in Python).")]
+    return [Caveat(Kind.PLACEHOLDER_LABEL, f"{text}{shlex.quote(min(found))} (no_label in Python).")]
 
 
 def _mixtures(classes: set[str]) -> list[Caveat]:
@@ -138,4 +138,4 @@ def _mixtures(classes: set[str]) -> list[Caveat]:
         f"Some cells seem to hold several labels, and each mixture counts as a class of its own: {_quoted(found)}. "
         "Keep one label a row, or make a yes-or-no column for each label."
     )
-    return [Caveat("several_labels", text)] if found else []
+    return [Caveat(Kind.SEVERAL_LABELS, text)] if found else []

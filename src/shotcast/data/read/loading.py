@@ -10,10 +10,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError
 from shotcast.core.files import file_format
 from shotcast.core.tensors import open_tensors
+from shotcast.data.embeddings import face_of
+from shotcast.data.modality import modality_of
 from shotcast.data.read import names
 from shotcast.data.read.columns import Annotations, annotations, set_aside
 from shotcast.data.read.examples import column_rows, example_columns, is_image
@@ -60,7 +62,7 @@ def load(
     """
     layout = Layout(label=label, column=column, id=id, group=group, role=role, metadata=metadata, test=test)
     layout = replace(layout, no_label=no_label, keep_label=keep_label, label_case=label_case, encoding=encoding)
-    return joined(*read_parts(read_rows, path, layout, test, unlabelled)).embeddings()
+    return face_of(joined(*read_parts(read_rows, path, layout, test, unlabelled)))
 
 
 def read_rows(path: Path, layout: Layout) -> Rows:
@@ -105,8 +107,8 @@ def _stand_ins(rows: Rows, expected: Sequence[str]) -> list[Caveat]:
     taken = quoted(rows.columns) if rows.columns else "its unnamed columns"
     note = f"{rows.files[0].name} lacks {quoted(expected)}, so {taken} stood in"
     if len(expected) == 1:
-        return [Caveat("column_renamed", f"{note}.", "input")]
-    return [Caveat("columns_by_position", f"{note}, by position.")]
+        return [Caveat(Kind.COLUMN_RENAMED, f"{note}.")]
+    return [Caveat(Kind.COLUMNS_BY_POSITION, f"{note}, by position.")]
 
 
 def _from_table(table: Table, layout: Layout, readers: tuple[_Reader, ...]) -> Rows:
@@ -164,7 +166,7 @@ def _examples(table: Table, layout: Layout) -> Rows:
 
 
 def _finished(rows: Rows, table: Table, columns: list[str], found: Annotations, layout: Layout) -> Rows:
-    what = f"{rows.provenance.modality}s" if rows.raw else "features"
+    what = f"{modality_of(rows.provenance.modality).noun}s" if rows.raw else "features"
     real = table.noun not in ("array", "line") and not like(columns[0], names.MADE_UP)
     choice = f"{what}: {'its lines' if table.noun == 'line' else quoted(columns)}"
     rows = replace(rows, lines=table.lines, files=(table.path, *table.files), choices=(choice,))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, count, listing
 from shotcast.core.files import Text, as_path, file_format
 from shotcast.data.checks import as_text
@@ -60,7 +60,7 @@ def read_metadata(layout: Layout, rows: int) -> Table:
     header, usual = cells[0].strip(), like(cells[0], *names.ANY_LABEL)
     if cells[0] in cells[1:] or not (usual or len(cells) == rows + 1):
         return table
-    note = Caveat("header_guessed", f"The first line of {path.name}, {header!r}, was taken as a header.")
+    note = Caveat(Kind.HEADER_GUESSED, f"The first line of {path.name}, {header!r}, was taken as a header.")
     caveats = (*table.caveats, note) if not usual else table.caveats
     return table_of(path, {header: cells[1:]}, lines=range(2, len(cells) + 1), caveats=caveats)
 
@@ -101,7 +101,7 @@ def matched(table: Table, metadata: Table, layout: Layout, *, by_name: bool = Fa
             "Give --id a column that names each row, spelt alike in both."
         )
     note = f"The labels in {metadata.path.name} were matched to the rows by position."
-    metadata = replace(metadata, caveats=(Caveat("joined_by_position", note, "input"), *metadata.caveats))
+    metadata = replace(metadata, caveats=(Caveat(Kind.JOINED_BY_POSITION, note), *metadata.caveats))
     found = annotations(metadata, layout)
     for a, b in dict.fromkeys(pairs):
         if ours[a] == theirs[b]:
@@ -134,5 +134,5 @@ def _joined(metadata: Table, wanted: list[str], given: list[str], key: str, path
     caveats = metadata.caveats
     if spare := sorted(set(given) - set(wanted)):
         note = f"Left out {count(len(spare), 'row')} of {metadata.path.name} that {path.name} lacks: {listing(spare)}."
-        caveats += (Caveat("ids_unmatched", note),)
+        caveats += (Caveat(Kind.IDS_UNMATCHED, note),)
     return table_of(metadata.path, columns, noun=metadata.noun, caveats=caveats, files=metadata.files)

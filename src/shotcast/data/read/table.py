@@ -12,7 +12,7 @@ import numpy as np
 
 from shotcast.core.errors import InputError
 from shotcast.data.read.names import among, numbered, plain_name, quoted
-from shotcast.data.rows import Layout, places
+from shotcast.data.rows import Layout, where
 
 NUMBER = r"[-+\u2212]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+\u2212]?\d+)?"
 # What Python, NumPy, torch and PostgreSQL print around the numbers of a vector.
@@ -149,8 +149,8 @@ class Table:
             kinds["number"] += kinds.pop("whole", 0)
         return kinds.most_common(1)[0][0] if kinds else "empty"
 
-    def places(self, rows: Sequence[int]) -> str:
-        return places(rows, self.lines)
+    def where(self, rows: Sequence[int]) -> str:
+        return where(rows, self.lines)
 
 
 def table_of(path: Path, columns: Mapping[str, Sequence[Any]], **more: Any) -> Table:

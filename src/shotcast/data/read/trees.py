@@ -10,6 +10,7 @@ import numpy as np
 
 from shotcast.core.errors import InputError, listing
 from shotcast.core.files import Text
+from shotcast.data.modality import modality_of
 from shotcast.data.read import names
 from shotcast.data.read.columns import set_aside
 from shotcast.data.read.examples import image_rows, is_image, text_rows
@@ -48,7 +49,7 @@ def read_folder(root: Path, layout: Layout, *, embedding: bool) -> Table | Rows:
         paths, files = texts, [Text(path, layout.encoding) for path in texts]
         rows = text_rows(["".join(file).strip() for file in files])
         rows = rows.noting(*{note for file in files for note in file.caveats})
-    tables, kind = named(r"metadata\.(csv|jsonl|parquet)"), str(rows.provenance.modality)
+    tables, kind = named(r"metadata\.(csv|jsonl|parquet)"), modality_of(rows.provenance.modality).noun
     ids = np.array([path.relative_to(root).as_posix() for path in paths], object)
     rows = replace(rows, ids=ids, files=(root, *paths), choices=(f"{kind}s: the files",))
     rows = rows.noting(*left_out(root, found, [*paths, *tables], kind))

@@ -50,7 +50,7 @@ def _spelled_numbers(table: Table, name: str, decimal_comma: bool, skip: set[int
         except ValueError:
             if row not in skip:
                 raise InputError(
-                    f"{table.path}, {table.places([row])}: {cell!r} in {name!r} is not a plain number. Write numbers "
+                    f"{table.path}, {table.where([row])}: {cell!r} in {name!r} is not a plain number. Write numbers "
                     "with one kind of decimal mark and no thousands separators, or leave the column out with --column."
                 ) from None
             yield np.nan
@@ -89,7 +89,7 @@ def _blocks(table: Table, name: str, skip: set[int]) -> Iterator[tuple[int, np.n
                 except (TypeError, ValueError) as error:
                     if row not in skip:
                         cause = f"{name!r} is not a vector of numbers ({error})"
-                        raise InputError(f"{table.path}, {table.places([row])}: {cause}.") from error
+                        raise InputError(f"{table.path}, {table.where([row])}: {cause}.") from error
         start += len(chunk)
 
 
@@ -113,7 +113,7 @@ def read_vectors(table: Table, name: str, skip: set[int]) -> np.ndarray:
             features[row : row + len(block)] = block
         elif not skip.issuperset(range(row, row + len(block))):
             raise InputError(
-                f"{table.path}, {table.places([row])}: {name!r} has {block.shape[1]:,} numbers, where earlier rows "
+                f"{table.path}, {table.where([row])}: {name!r} has {block.shape[1]:,} numbers, where earlier rows "
                 f"have {width:,}. Give every row a vector of the same length."
             )
     return features

@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from shotcast.measuring.figures import Band
 from shotcast.measuring.growth import FURTHEST
-from shotcast.measuring.validating import Validation
+from shotcast.measuring.validation import Validation
 from shotcast.report.figures.axes import DASHED, accuracy_axis, count_axis
 from shotcast.report.figures.style import BLUE, GREEN, INK, MUTED, ORANGE, new_figure
 from shotcast.report.verdicts import rounded

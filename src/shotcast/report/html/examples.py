@@ -1,7 +1,7 @@
 """A row as a page shows it: a little of its text, or a small picture."""
 
 from shotcast.data.modality import Preview, modality_of
-from shotcast.measuring.validating import Validation
+from shotcast.measuring.validation import Validation
 
 _LETTERS, _PIXELS = 200, 128
 

@@ -7,17 +7,17 @@ from os import PathLike
 
 from markupsafe import Markup
 
-from shotcast.choosing.suggesting import Suggestions
 from shotcast.core.atomic import check_writable, write_text
 from shotcast.core.spreadsheets import escaped
 from shotcast.data.modality import modality_of
-from shotcast.project.sheets import HEADER, ids_of, sheet_rows
+from shotcast.project.sheets import HEADER, ids_of
+from shotcast.project.suggestions import Suggestions
 from shotcast.report.html.pages import environment
 
 
 def write_page(found: Suggestions, path: str | PathLike[str], sheet: str | None) -> None:
     check_writable(path)
-    rows = sheet_rows(found)
+    rows = found.lines()
     data = {
         "items": _items(found),
         "classes": list(map(str, found.classes)),
@@ -33,10 +33,10 @@ def write_page(found: Suggestions, path: str | PathLike[str], sheet: str | None)
 
 
 def _items(found: Suggestions) -> list[dict[str, str | None]]:
-    pool = found._pool
+    pool, rows = found.in_pile()
     if pool.examples is None:
-        return [{"text": f"Row {name}", "picture": None} for name in ids_of(pool, found.rows)]
+        return [{"text": f"Row {name}", "picture": None} for name in ids_of(pool, rows)]
     modality = modality_of(pool.provenance.modality)
-    previews = (modality.preview(pool.examples[row], 640) for row in found.rows)
+    previews = (modality.preview(pool.examples[row], 640) for row in rows)
     wording = "{} cannot be read" if modality.has_pixels else "{}"
     return [{"text": "" if each.picture else wording.format(each.text), "picture": each.picture} for each in previews]

@@ -16,6 +16,7 @@ from shotcast.core.atomic import check_writable, write_text
 from shotcast.core.caveats import about
 from shotcast.core.errors import count, listing
 from shotcast.core.results import Result
+from shotcast.data.modality import modality_of
 from shotcast.report import values, verdicts, wording
 from shotcast.report.figures.style import report_style
 from shotcast.report.html.examples import example
@@ -86,7 +87,17 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    helpers = (about, count, listing, example, wording.percent, wording.span, wording.at_most, values.public_fields)
+    helpers = (
+        modality_of,
+        about,
+        count,
+        listing,
+        example,
+        wording.percent,
+        wording.span,
+        wording.at_most,
+        values.public_fields,
+    )
     made.globals |= {helper.__name__: helper for helper in helpers}
     made.globals |= {"verdicts": verdicts, "version": version("shotcast")}
     made.filters |= {

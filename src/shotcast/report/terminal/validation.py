@@ -8,9 +8,10 @@ from rich.text import Text
 
 from shotcast.core.caveats import About, about
 from shotcast.core.results import Interval
+from shotcast.data.modality import modality_of
 from shotcast.measuring.figures import Measured
 from shotcast.measuring.promises import Acceptance, Guarantee
-from shotcast.measuring.validating import Validation
+from shotcast.measuring.validation import Validation
 from shotcast.report import verdicts
 from shotcast.report.terminal.style import bullets, section, table, text
 from shotcast.report.wording import head_name, percent, span
@@ -105,7 +106,7 @@ def _mistakes(result: Validation) -> Group:
 
     def shown(row: int) -> str:
         name = f"row {row}" if ids is None else str(ids[row])
-        if examples is None or (result.provenance.modality == "image" and ids is not None):
+        if examples is None or (modality_of(result.provenance.modality).has_pixels and ids is not None):
             return name
         words = " ".join(examples[row].split())
         return f"{name}: {words}" if len(words) <= 60 else f"{name}: {words[:60]}..."

@@ -5,19 +5,18 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, count, listing, whole_number
 from shotcast.core.limits import check_limit
 from shotcast.data.embeddings import Embeddings
-from shotcast.data.units import Units, units_of
+from shotcast.data.split.units import Units
 
 Ways: TypeAlias = int | Literal["all"]
 
 _GROUPED = Caveat(
-    "grouped_episodes",
+    Kind.GROUPED_EPISODES,
     "Rows are grouped: a class's labelled examples each come from a different group, "
     "queries come from other groups, and groups count equally whatever their size.",
-    "episodes",
 )
 
 
@@ -88,7 +87,7 @@ def plan(
             'Use fewer ways or "all", or forecast it.'
         )
 
-    source = source or units_of(embeddings)
+    source = source or embeddings.units
     smallest_class = max(smallest_class, shots + 1)
     classes = np.flatnonzero(source.counts >= smallest_class)
     needed = 2 if ways == "all" else wanted
@@ -105,7 +104,7 @@ def plan(
     if small:
         which = f"{count(len(small), 'class', 'classes')} ({listing(small, 10)})"
         text = f"Left out for having fewer than {smallest_class:,} {source.noun}s: {which}."
-        caveats.append(Caveat("classes_left_out", text, "episodes"))
+        caveats.append(Caveat(Kind.CLASSES_LEFT_OUT, text))
     if source.bounds is not None:
         caveats.append(_GROUPED)
     ways = min(wanted, len(classes))
@@ -116,7 +115,7 @@ def plan(
 
 def usual_ways(embeddings: Embeddings, shots: int) -> Ways:
     """5, as in papers, unless there are so few classes that the task at hand is surely all of them."""
-    return 5 if np.count_nonzero(units_of(embeddings).counts > whole_number("shots", shots)) >= 10 else "all"
+    return 5 if np.count_nonzero(embeddings.units.counts > whole_number("shots", shots)) >= 10 else "all"
 
 
 def count_ways(ways: Ways, classes: int) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat, gathered
+from shotcast.core.caveats import Caveat, Kind, gathered
 from shotcast.core.errors import count, listing, whole_number
 from shotcast.core.limits import check_limit
 from shotcast.core.results import Interval, Label, Progress, Result
@@ -140,13 +140,13 @@ def interval_over(sums: Tally, over: str, embeddings: Embeddings) -> tuple[Inter
     """The interval over "these_classes" or "new_classes", or None, with what a reader should know of it."""
     reason = _why_no_interval(sums, over, embeddings)
     if reason:
-        return None, [Caveat("no_interval", reason, "episodes")]
+        return None, [Caveat(Kind.NO_INTERVAL, reason)]
     if over == "these_classes":
         return intervals.these_classes(sums), []
     classes, caveats = len(sums.design.classes), []
     if classes < _FEW_CLASSES:
         text = f"The interval for new classes rests on only {classes} classes, so take it as rough."
-        caveats.append(Caveat("few_classes", text, "episodes"))
+        caveats.append(Caveat(Kind.FEW_CLASSES, text))
     return intervals.new_classes(sums), caveats
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shotcast.core.backend import row_slices
-from shotcast.data.units import rows_by_class
+from shotcast.data.split.units import rows_by_class
 from shotcast.research.episodes.design import Design
 
 _CELLS = 1 << 21  # queries in a block, at most

@@ -11,6 +11,7 @@ from shotcast.core.results import Progress
 from shotcast.data.embeddings import Embeddings
 from shotcast.learning.heads import Head
 from shotcast.learning.learner import Learner
+from shotcast.learning.sample import Sample
 from shotcast.research.episodes.design import Design
 from shotcast.research.episodes.prepared import Prepared
 from shotcast.research.episodes.sampling import Block, blocks
@@ -152,7 +153,7 @@ def _leads_one_by_one(block: Block, rows: Prepared, head: Head) -> Iterator[Lead
     ways, shots = block.support_rows.shape[1:]
     codes = np.repeat(np.arange(ways), shots)
     for lanes, turn, support in zip(block.members, block.rounds, block.support_rows, strict=True):
-        sample = Learner(head).sample(to_host(rows[support.ravel()]), np.arange(len(codes)), codes)
+        sample = Sample.of(to_host(rows[support.ravel()]), np.arange(len(codes)), codes)
         function = head.rule.fit(sample, head.alpha).function
         for own, lane in enumerate(lanes):
             scores = function(to_host(rows[block.window_rows[lane]]).astype(np.float64))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import count
 from shotcast.encoding.runs.record import Run
 from shotcast.research.experiments.claims import check_claims
@@ -54,24 +54,24 @@ def _caveats(experiment: str, scale: str, jobs: Sequence[Job], finished: Sequenc
     datasets = {job.recipe.dataset for job in jobs}
     if scale != "full":
         text = "This is not the paper's experiment, which trains WRN-28-4 for 100 epochs at 20 seeds."
-        yield Caveat("reduced_scale", text, "training")
+        yield Caveat(Kind.REDUCED_SCALE, text)
     if underfitted := sum(late(run).get("source_train_accuracy", 1) < _FITTED for run in finished):
         text = (
             f"{underfitted} of {count(len(finished), 'run')} ended below {_FITTED:.0%} accuracy on the training "
             "images. The paper's claims are about networks that fit them."
         )
-        yield Caveat("underfitted", text, "training")
+        yield Caveat(Kind.UNDERFITTED, text)
     text = (
         "The paper does not give its weight decay, flips, crop padding or ridge factor. "
         f"These runs assume 5e-4, flips on photographs, {jobs[0].recipe.shift} pixels and 1."
     )
-    yield Caveat("assumed_settings", text, "training")
+    yield Caveat(Kind.ASSUMED_SETTINGS, text)
     if experiment == "table1" and "fc100" in datasets:
         text = "The paper's margin of 10.89 on FC100 is shown as printed; it looks like a misprint."
-        yield Caveat("misprint", text, "training")
+        yield Caveat(Kind.MISPRINT, text)
     if "mini-imagenet" in datasets:
         text = "Mini-ImageNet holds out 100 of each source class's 600 images to test on; the paper trains on all."
-        yield Caveat("held_out_images", text, "training")
+        yield Caveat(Kind.HELD_OUT_IMAGES, text)
 
 
 def _table(sweep: Sweep) -> Iterator[TableEntry]:

@@ -9,7 +9,7 @@ from filelock import FileLock
 from scipy import stats
 
 from shotcast.core.atomic import check_writable
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import count
 from shotcast.core.results import Interval
 from shotcast.encoding.runs.record import Run
@@ -57,7 +57,7 @@ def summarize(jobs: Sequence[Job], found: Sequence[Run | None], runs: Path, fold
     if finished and len(finished) < len(jobs):
         missing = count(len(jobs) - len(finished), "run")
         text = f"The means leave out {missing} that failed or did not finish, which may flatter a setting."
-        caveats.insert(0, Caveat("runs_left_out", text, "training"))
+        caveats.insert(0, Caveat(Kind.RUNS_LEFT_OUT, text))
     return Sweep(
         folder=str(folder),
         varied=tuple(jobs[0].setting) if jobs else (),

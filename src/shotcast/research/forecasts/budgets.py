@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import ndtri
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, fraction
 from shotcast.core.results import Result
 from shotcast.data.embeddings import Embeddings, random_rows
@@ -68,7 +68,7 @@ def labels_needed(
     answer = first_to_reach([Curve(pilot, as_head(name), ways, over, 10 * BUDGET) for name in heads], target)
     if answer.status != "reached" and len(heads) == 1:
         text = f'This is for the {answer.head} head alone, and another may go further: try head="all".'
-        return replace(answer, caveats=(*answer.caveats, Caveat("one_head", text, "curves")))
+        return replace(answer, caveats=(*answer.caveats, Caveat(Kind.ONE_HEAD, text)))
     return answer
 
 
@@ -108,12 +108,12 @@ def _search(curve: Curve, target: float) -> LabelsNeeded:
         status = "out_of_reach" if sure and low is None and curve.extends else "too_few_rows"
     if shots is None and not curve.extends:
         text = f"A forecast needs at least {FEWEST_ROWS} {curve.pilot.units.noun}s of most classes."
-        caveats.append(Caveat("too_few_rows", text, "curves"))
+        caveats.append(Caveat(Kind.TOO_FEW_ROWS, text))
     if kind == "measured" and curve.most_shots < high < math.inf:
         text = f"The labels needed were measured, but the top of their range, {high:,}, is a forecast."
-        caveats.append(Caveat("forecast_range", text, "curves"))
+        caveats.append(Caveat(Kind.FORECAST_RANGE, text))
     if shots and any(point.shots > shots and point.band.high < target for point in points):
-        caveats.append(Caveat("dip", "With more shots this head's accuracy dips under the target again.", "curves"))
+        caveats.append(Caveat(Kind.DIP, "With more shots this head's accuracy dips under the target again."))
     return LabelsNeeded(
         status=status,
         shots=shots,

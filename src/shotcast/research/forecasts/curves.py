@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-from shotcast.core.caveats import Caveat, gathered
+from shotcast.core.caveats import Caveat, Kind, gathered
 from shotcast.core.errors import InputError, count, one_of
 from shotcast.core.results import Interval, Result
 from shotcast.learning.heads import NCC, Head, check_has_curve
@@ -180,13 +180,13 @@ class Curve:
         reasons = [reason for reason, holds in beyond.items() if holds]
         if reasons:
             text = f"A forecast here is outside the validated range: {'; '.join(reasons)}."
-            caveats.append(Caveat("unvalidated_curve", text, "curves"))
+            caveats.append(Caveat(Kind.UNVALIDATED_CURVE, text))
         if self.adds_classes:
             text = (
                 f"The data has {count(classes, 'class', 'classes')}, so the forecast for {self.ways:,} ways "
                 "is about new classes, and supposes that they come from the same pool."
             )
-            caveats.append(Caveat("new_classes", text, "curves"))
+            caveats.append(Caveat(Kind.NEW_CLASSES, text))
         return caveats
 
 

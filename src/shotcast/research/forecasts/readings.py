@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import count
 from shotcast.core.results import Interval
 from shotcast.data.embeddings import Embeddings
-from shotcast.data.units import Units, units_of
+from shotcast.data.split.units import Units
 from shotcast.learning.heads import Head
 from shotcast.learning.learner import Learner
 from shotcast.learning.transforms import Transform
@@ -62,7 +62,7 @@ class Pilot:
 
     @cached_property
     def units(self) -> Units:
-        return units_of(self.embeddings)
+        return self.embeddings.units
 
     @cached_property
     def rows(self) -> int:
@@ -121,7 +121,7 @@ class Pilot:
             if over == "these_classes" and interval is None:
                 interval = intervals.these_classes(sums)
                 text = f"At {count(shots, 'shot')} one {self.units.noun} is left to test, so the interval is rough."
-                caveats = [Caveat("rough_interval", text, "curves")]
+                caveats = [Caveat(Kind.ROUGH_INTERVAL, text)]
             steady = float(np.nanmean(intervals.class_accuracy(sums)))
             self._readings[key] = Reading(sums.mean, steady, interval, (*design.caveats, *caveats))
         return self._readings[key]

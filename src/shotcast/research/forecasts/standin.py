@@ -65,7 +65,7 @@ class StandIn:
             own = self.strays[code % known, np.arange(rows) % each]
             others = self.strays[rng.integers(known, size=rows), rng.integers(each, size=rows)]
             block += means[code] + 0.5 * own + rng.choice(np.array([-0.87, 0.87], np.float32), (rows, 1)) * others
-        return Embeddings(features.reshape(-1, axes), np.repeat(np.arange(classes), rows))
+        return Embeddings(features.reshape(-1, axes), np.repeat(np.arange(classes), rows), groups="none")
 
 
 def fit_stand_in(pilot: Pilot) -> StandIn:

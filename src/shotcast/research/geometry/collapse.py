@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shotcast.core.backend import cast, row_slices, to_host
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError
 from shotcast.core.results import Result
 from shotcast.data.embeddings import Embeddings
@@ -56,7 +56,7 @@ def collapse(embeddings: Embeddings, moments: Moments, weights: Any, bias: Any, 
     nc3 = None if weights is None else ((weights / np.linalg.norm(weights) - means / np.linalg.norm(means)) ** 2).sum()
     caveats = list(embeddings.caveats)
     if coincide:
-        caveats.append(Caveat("same_mean", "Two classes have the same mean, so NC1 is given as infinite.", "geometry"))
+        caveats.append(Caveat(Kind.SAME_MEAN, "Two classes have the same mean, so NC1 is given as infinite."))
     return Collapse(
         nc1=np.inf if coincide else float(nc1),
         nc2_equinorm=float(lengths.std() / lengths.mean()),

@@ -10,7 +10,7 @@ import numpy as np
 
 from shotcast.core.backend import cast, take_rows, to_host
 from shotcast.data.embeddings import Embeddings
-from shotcast.data.units import Units, units_of
+from shotcast.data.split.units import Units
 from shotcast.research.geometry.moments import Moments, class_moments
 
 
@@ -39,7 +39,7 @@ class MeanNoise:
 
 def mean_noise(embeddings: Embeddings, moments: Moments) -> MeanNoise | None:
     """None if no class has two rows, or two groups, to show its spread."""
-    units = units_of(embeddings)
+    units = embeddings.units
     known = units.counts > 1
     if not known.any():
         return None

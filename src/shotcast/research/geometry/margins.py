@@ -12,10 +12,10 @@ import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
 from shotcast.core.backend import Array, cast, row_slices, take_rows, to_host
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import count
 from shotcast.data.embeddings import Embeddings
-from shotcast.data.units import rows_by_class
+from shotcast.data.split.units import rows_by_class
 
 _MOST_CELLS = 1 << 25
 _MOST_PRODUCTS = 2e10
@@ -59,14 +59,14 @@ def sample_classes(
     caveats = []
     if kept < len(classes):
         text = f"Pairwise figures use the pairs among a random {kept:,} of the {len(classes):,} classes."
-        caveats.append(Caveat("pairs_sampled", text, "bounds"))
+        caveats.append(Caveat(Kind.PAIRS_SAMPLED, text))
         classes = np.sort(rng.choice(classes, kept, replace=False))
     members = rows_by_class(emb.codes, len(emb.classes))
     sizes = emb.counts[classes]
     cap = sizes.max() if sizes.sum() <= 1.25 * budget else max(2, budget // kept)
     if cap < sizes.max():
         text = f"Pairwise figures use at most {count(int(cap), 'random row')} of each class."
-        caveats.append(Caveat("pairs_sampled", text, "bounds"))
+        caveats.append(Caveat(Kind.PAIRS_SAMPLED, text))
 
     means, deviations = [], []
     for code in classes:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, count, listing
 from shotcast.core.results import Label, Progress, Result
 from shotcast.data.embeddings import Embeddings, random_rows
@@ -167,10 +167,10 @@ def _caveats(embeddings: Embeddings, closest: list[Pair], unresolved: int, corre
             f"Some classes have the same mean, so CDNV is infinite: {listing(same, 3)}. "
             "Check that the features are not constant, and that no class is there twice."
         )
-        caveats.append(Caveat("same_mean", text, "geometry"))
+        caveats.append(Caveat(Kind.SAME_MEAN, text))
     if not corrected:
         text = "No class has two independent rows, so CDNV and nearest-centre accuracy say nothing here."
-        return [*caveats, Caveat("no_spread", text, "geometry")]
+        return [*caveats, Caveat(Kind.NO_SPREAD, text)]
     caveats += few_rows_caveats(embeddings.counts, "Use the corrected value.")
     if unresolved and not same:
         named = [f"{pair.first} / {pair.second}" for pair in closest if not pair.resolved]
@@ -179,5 +179,5 @@ def _caveats(embeddings: Embeddings, closest: list[Pair], unresolved: int, corre
             f"The means of {count(unresolved, 'pair')} of classes lie no further apart than sampling noise could put "
             f"them{which}, so even the corrected CDNV may be too low."
         )
-        caveats.append(Caveat("unresolved_pairs", text, "geometry"))
+        caveats.append(Caveat(Kind.UNRESOLVED_PAIRS, text))
     return caveats

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shotcast.core.backend import Array, cast, in_parallel, namespace, row_slices, take_rows, to_host
-from shotcast.data.units import rows_by_class
+from shotcast.data.split.units import rows_by_class
 
 
 @dataclass(frozen=True, eq=False)

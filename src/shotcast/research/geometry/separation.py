@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shotcast.core.backend import row_slices
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError
 from shotcast.core.results import Result
 from shotcast.research.geometry.moments import Moments
@@ -82,4 +82,4 @@ def few_rows_caveats(counts: np.ndarray, remedy: str = "") -> tuple[Caveat, ...]
     if counts.min() >= 20:
         return ()
     text = f"The smallest class has only {counts.min()} of the 20 or so rows that plain CDNV needs"
-    return (Caveat("cdnv_reads_low", f"{text}: on few rows it reads too low. {remedy}".strip(), "geometry"),)
+    return (Caveat(Kind.CDNV_READS_LOW, f"{text}: on few rows it reads too low. {remedy}".strip()),)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError
 from shotcast.encoding.runs.record import WEIGHTS, Run, write_run
 from shotcast.encoding.runs.trained import Joined, open_run
@@ -46,7 +46,7 @@ def join_runs(
     caveats = list(dataset.caveats)
     if not all(run.recipe["normalize"] for run in runs):
         text = "Some of the runs do not normalise their features, so the one with the longest counts most."
-        caveats.append(Caveat("unequal_lengths", text, "training"))
+        caveats.append(Caveat(Kind.UNEQUAL_LENGTHS, text))
     joined = replace(
         runs[0],
         folder=os.fspath(out),

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, listing
 from shotcast.core.result_files import plain
 from shotcast.core.results import Progress
@@ -139,14 +139,14 @@ def _new_run(recipe: Recipe, dataset: Dataset, folder: Path, hardware: str) -> R
     caveats = list(dataset.caveats)
     if beyond := sorted(set(recipe.shots) - set(possible_shots(dataset.target, recipe))):
         text = f"Not measured at {listing(beyond)} shots: the target classes have too few images."
-        caveats.append(Caveat("shots_not_measured", text, "training"))
+        caveats.append(Caveat(Kind.SHOTS_NOT_MEASURED, text))
     fewest = np.bincount(dataset.source_test.codes).min()
     if fewest < 10:
         text = (
             f"Source classes have as few as {fewest} test images. Their CDNV is biased low, and the distances between "
             "their means high: follow the trend, not the level."
         )
-        caveats.append(Caveat("few_test_images", text, "training"))
+        caveats.append(Caveat(Kind.FEW_TEST_IMAGES, text))
     return Run(
         folder=str(folder),
         status="unfinished",
@@ -176,7 +176,7 @@ def _resume(fresh: Run, stepper: Stepper) -> tuple[Run, dict[str, Tensor]]:
             f"Resumed after epoch {run.epoch} on {fresh.hardware} with torch {fresh.versions['torch']}, "
             "so rounding may differ from an unbroken run's."
         )
-        run = replace(run, caveats=(*run.caveats, Caveat("resumed_elsewhere", text, "training")))
+        run = replace(run, caveats=(*run.caveats, Caveat(Kind.RESUMED_ELSEWHERE, text)))
     return run, under("kept", tensors)
 
 
@@ -199,4 +199,4 @@ def _outcome_caveats(run: Run) -> list[Caveat]:
     if accuracy > 1.2 / len(run.source_classes):
         return []
     text = f"The network has not learned: its accuracy on its own training images, {accuracy:.1%}, is about chance."
-    return [Caveat("not_learned", text, "training")]
+    return [Caveat(Kind.NOT_LEARNED, text)]

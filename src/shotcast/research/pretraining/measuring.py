@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from shotcast.core.caveats import TRAINING_ROWS
-from shotcast.data.embeddings import Embeddings, Provenance
+from shotcast.data.embeddings import Embeddings
 from shotcast.data.modality import PICTURES
+from shotcast.data.provenance import Provenance
 from shotcast.encoding.runs.record import SOURCE, TARGET, Run, Score, write_run
 from shotcast.encoding.runs.trained import load_encoder
 from shotcast.encoding.runs.views import as_floats
@@ -58,7 +59,7 @@ def measure_epoch(stepper: Stepper, dataset: Dataset, recipe: Recipe) -> dict[st
             continue
         on_device = features_of(model.network, images, stepper.device, bfloat16=stepper.bfloat16)
         features = on_device.cpu().numpy()
-        embeddings = Embeddings(features, images.codes)
+        embeddings = Embeddings(features, images.codes, groups="none")
         moments = class_moments(features, images.codes, len(images.classes))
         found = separation(moments)
         directional, error = along_means(embeddings, moments, found.min_distance)
@@ -104,7 +105,7 @@ def finish(run: Run, dataset: Dataset, recipe: Recipe, device: torch.device) -> 
         features, labels = features_of(module, images, device).cpu().numpy(), np.array(images.classes)[images.codes]
         provenance = replace(origin, data=f"{recipe.dataset}, {role} classes")
         caveats = (*dataset.caveats, TRAINING_ROWS) if role == "source" else dataset.caveats
-        return Embeddings(features, labels, provenance=provenance, caveats=caveats)
+        return Embeddings(features, labels, groups="none", provenance=provenance, caveats=caveats)
 
     scores, caveats = [], list(run.caveats)
     for role, images in (("target", dataset.target), ("validation", dataset.validation)):

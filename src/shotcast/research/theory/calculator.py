@@ -1,6 +1,6 @@
 """A ladder from bare numbers, for planning a study or checking a paper's claim."""
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, fraction, whole_number
 from shotcast.research.theory.generalization import theorem6
 from shotcast.research.theory.networks import Network
@@ -45,7 +45,7 @@ def calculate(
             "The guarantees hold if the observed error is the mean over every possible episode, on held-out rows "
             "drawn independently, with ties counted as errors. Given embeddings, shotcast sees to the episodes itself."
         )
-        caveats.append(Caveat("assumption", text, "bounds"))
+        caveats.append(Caveat(Kind.ASSUMPTION, text))
     elif target is not None:
         raise InputError("target needs observed_error: the classes that it takes depend on the gap between the two.")
 
@@ -65,7 +65,7 @@ def calculate(
         )
         rungs.append(theorem_rung(theorem, network, "guaranteed" if network else "sample_bound", ways))
         caveats += theorem.caveats
-        caveats += [Caveat("assumption", f"Theorem 6 assumes: {each}", "bounds") for each in theorem.assumptions]
+        caveats += [Caveat(Kind.ASSUMPTION, f"Theorem 6 assumes: {each}") for each in theorem.assumptions]
     return Ladder(
         ways=ways, shots=shots, head="ncc", rungs=tuple(rungs), certificates=(), theorem=theorem, caveats=tuple(caveats)
     )

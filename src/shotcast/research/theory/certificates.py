@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, count, fraction, one_of, whole_number
 from shotcast.core.results import Progress
 from shotcast.data.embeddings import Embeddings, random_rows
@@ -69,7 +69,7 @@ def certify(
             needed = blocks * design.ways
         elif target is not None:
             text = f"No practical number of classes certifies {target:.1%}, as {observed:.1%} is observed."
-            caveats.append(Caveat("target_out_of_reach", text, "bounds"))
+            caveats.append(Caveat(Kind.TARGET_OUT_OF_REACH, text))
     else:
         bound = resampled_limit(observed, samples, design.episodes, share)
         method = "Chernoff bound over rows and episodes"
@@ -121,12 +121,12 @@ def _slack_caveats(emb: Embeddings, design: Design) -> list[Caveat]:
         smallest = emb.classes[design.classes[design.units.argmin()]]
         size = count(int(design.units.min()), design.source.noun)
         text = f"The guarantee for these classes is only as tight as the smallest allows: {smallest}, with {size}."
-        caveats.append(Caveat("smallest_class", text, "bounds"))
+        caveats.append(Caveat(Kind.SMALLEST_CLASS, text))
     if design.episodes < min(effective_samples(design), 1000):
         more = math.ceil(EPISODES_PER_SAMPLE * effective_samples(design))
         text = (
             f"The guarantee for these classes rests on only {count(design.episodes, 'episode')}. "
             f"More, up to about {more:,}, would tighten it."
         )
-        caveats.append(Caveat("few_episodes", text, "bounds"))
+        caveats.append(Caveat(Kind.FEW_EPISODES, text))
     return caveats

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import count
 from shotcast.data.embeddings import Embeddings
-from shotcast.data.units import Units
+from shotcast.data.split.units import Units
 from shotcast.learning.heads import Head
 from shotcast.research.episodes.design import Design, Ways, plan
 from shotcast.research.episodes.evaluation import episode_cost
@@ -73,10 +73,9 @@ def _uncrossed(design: Design, groups: np.ndarray) -> Design:
     sizes = np.diff(np.asarray(source.bounds))
     rows = source.rows[np.repeat(kept, sizes)]
     caveat = Caveat(
-        "crossed_groups",
+        Kind.CROSSED_GROUPS,
         f"Groups span classes, so each group serves only one of its classes. The guarantee rests on "
         f"{counts[classes].sum():,} groups in {len(classes):,} classes, and is for tasks whose classes share no group.",
-        "bounds",
     )
     units = Units(counts, rows, np.append(0, np.cumsum(sizes[kept])))
     return replace(design, classes=classes, source=units, caveats=(*design.caveats, caveat))

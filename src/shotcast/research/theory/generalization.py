@@ -6,7 +6,7 @@ from the network; x = a*p*B/D and g(t) = |ln(t/B)| + 2. Terms are carried as log
 
 from math import log, pi, sqrt
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import fraction, whole_number
 from shotcast.research.theory.networks import Network
 from shotcast.research.theory.preconditions import needs, number, positive
@@ -105,7 +105,7 @@ def theorem6(
     isotropy = (_ISOTROPY,) if s > 1 else ()
     if network is None:
         text = "The terms that need C(f) are left out, so this is a floor under Theorem 6 and no guarantee."
-        caveat = Caveat("no_complexity", text, "bounds")
+        caveat = Caveat(Kind.NO_COMPLEXITY, text)
         return summed("Theorem 6 without C(f)", "the nearest-centre error on these rows", terms, isotropy, (caveat,))
     terms |= _capacity_terms(network, margin, margin, 1004 * sqrt(pi), classes, rows, ways, shots, delta)
     return summed("Theorem 6", _TRANSFER_ERROR, terms, (_PLAIN_NETWORK, _RANDOM_CLASSES, _RANDOM_ROWS, *isotropy))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat, gathered
+from shotcast.core.caveats import Caveat, Kind, gathered
 from shotcast.core.errors import InputError, fraction, whole_number
 from shotcast.data.embeddings import Embeddings, random_rows
 from shotcast.learning.heads import NCC, Head, as_head
@@ -96,10 +96,10 @@ def ladder(
     caveats += [*sample.caveats, *theorem_caveats]
     if head != NCC:
         text = f"The pairwise figures and the theorem are about the nearest-centre head, not {head.name}."
-        caveats.append(Caveat("other_head", text, "bounds"))
-    if emb.groups is not None:
+        caveats.append(Caveat(Kind.OTHER_HEAD, text))
+    if emb.units.bounds is not None:
         text = "The pairwise figures and the theorem ignore groups, so they can lie under the measured error."
-        caveats.append(Caveat("groups_ignored", text, "bounds"))
+        caveats.append(Caveat(Kind.GROUPS_IGNORED, text))
     return Ladder(
         ways=ways,
         shots=shots,

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import one_of, whole_number
 from shotcast.research.theory.preconditions import needs, number, positive
 from shotcast.research.theory.results import Bound, log_or_minus_inf, summed
@@ -21,9 +21,7 @@ _LOSS = "one pair's few-shot soft-margin error"
 _REPLACEMENT = "Supports and the query are drawn independently, that is, with replacement."
 _ISOTROPY = "The query's class has at most 1/effective_dimension of its variance along any one direction."
 _NOT_GAUSSIAN = Caveat(
-    "not_gaussian",
-    "Real features are not spherical Gaussians: on them this is a model's prediction, and no bound.",
-    "bounds",
+    Kind.NOT_GAUSSIAN, "Real features are not spherical Gaussians: on them this is a model's prediction, and no bound."
 )
 _ROUNDING = 1 + 1e-12
 """Lets a margin that was computed to lie on a precondition's edge pass."""

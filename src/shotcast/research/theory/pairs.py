@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import fraction, whole_number
 from shotcast.core.results import Label, Result
 from shotcast.data.embeddings import Embeddings, random_rows
@@ -15,9 +15,8 @@ from shotcast.research.theory.preconditions import number
 from shotcast.research.theory.tails import kl_limit
 
 ON_THE_SAMPLE = Caveat(
-    "on_the_sample",
+    Kind.ON_THE_SAMPLE,
     "Pairwise figures describe episodes drawn from these very rows, with replacement, and not new data.",
-    "bounds",
 )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from shotcast.core.results import Result
 from shotcast.learning.transforms import Transform
 
-Kind: TypeAlias = Literal["measured", "guaranteed", "sample_bound", "prediction"]
+RungKind: TypeAlias = Literal["measured", "guaranteed", "sample_bound", "prediction"]
 
 
 def exp_or_inf(logarithm: float) -> float:
@@ -111,7 +111,7 @@ class Rung:
     """One statement about the error of a task with the ladder's ways and shots."""
 
     name: str
-    kind: Kind
+    kind: RungKind
     """"sample_bound" holds for episodes drawn from these very rows, and says nothing of others."""
     value: float
     log10: float
@@ -125,7 +125,7 @@ class Rung:
 
 def make_rung(
     name: str,
-    kind: Kind,
+    kind: RungKind,
     value: float,
     ways: int,
     note: str,

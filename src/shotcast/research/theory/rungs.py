@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.data.embeddings import Embeddings
-from shotcast.data.units import rows_by_class
+from shotcast.data.split.units import rows_by_class
 from shotcast.research.geometry import margins
 from shotcast.research.geometry.moments import class_moments
 from shotcast.research.geometry.separation import ratio, separation
@@ -15,7 +15,7 @@ from shotcast.research.theory import lemmas
 from shotcast.research.theory.generalization import lemma1, lemma2, theorem6
 from shotcast.research.theory.networks import Network
 from shotcast.research.theory.pairs import moment_errors
-from shotcast.research.theory.results import Bound, Certificate, Kind, Rung, make_rung
+from shotcast.research.theory.results import Bound, Certificate, Rung, RungKind, make_rung
 from shotcast.research.theory.tails import kl_limit
 
 _SAME_MEAN = "two classes have the same mean"
@@ -25,7 +25,7 @@ _MARGIN_SHARES = np.linspace(0.04, 0.48, 12)
 """The margins at which Lemma 4 is tried, as shares of the distance between the means."""
 
 
-def theorem_rung(bound: Bound, network: Network | None, kind: Kind, ways: int) -> Rung:
+def theorem_rung(bound: Bound, network: Network | None, kind: RungKind, ways: int) -> Rung:
     note = "a floor under the whole theorem"
     if network is not None:
         note = f"C(f) = 10^{network.log_complexity / math.log(10):.1f}, depth {network.depth}"
@@ -55,7 +55,7 @@ def pairwise_rungs(sample: margins.ClassSample, ways: int, shots: int, rng: np.r
     minkowski = lemmas.minkowski_term(own, rival, distances, shots)
     third = sum(lemmas.cdnv_terms(own, rival, distances, shots, 1).values())
 
-    def rung(name: str, kind: Kind, values: Any, note: str, *, any_distance: bool = False) -> Rung:
+    def rung(name: str, kind: RungKind, values: Any, note: str, *, any_distance: bool = False) -> Rung:
         mean = margins.pair_mean(np.where(apart | any_distance, values, np.inf))
         return make_rung(name, kind, (ways - 1) * mean, ways, note, mean)
 
@@ -150,19 +150,19 @@ def theorem_on_rows(
         nearest, cdnv = found.min_distance, found.cdnv
         if emb.counts[classes].max() > rows:
             text = f"Theorem 6 needs classes of one size, so it uses {rows:,} random rows of each."
-            caveats.append(Caveat("equal_classes", text, "bounds"))
+            caveats.append(Caveat(Kind.EQUAL_CLASSES, text))
 
     on_source = len(emb.seen_classes) == len(emb.classes) == len(emb.provenance.source_classes)
     if on_source:
         text = "Theorem 6 takes these rows to be the training sample of the source classes."
-        caveats.append(Caveat("assumption", text, "bounds"))
+        caveats.append(Caveat(Kind.ASSUMPTION, text))
     else:
         text = (
             "Theorem 6's CDNV, least distance and sizes are meant to be those of the source classes' training rows. "
             "These are not known to be such rows, so its value here only shows its scale."
         )
-        caveats.append(Caveat("not_source_rows", text, "bounds"))
-    kind: Kind = "guaranteed" if network and on_source and emb.groups is None else "sample_bound"
+        caveats.append(Caveat(Kind.NOT_SOURCE_ROWS, text))
+    kind: RungKind = "guaranteed" if network and on_source and emb.units.bounds is None else "sample_bound"
     if not nearest or not math.isfinite(cdnv):
         return None, make_rung("Theorem 6", kind, math.inf, ways, _SAME_MEAN), caveats
     bound = theorem6(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shotcast.core.backend import beside, namespace
-from shotcast.core.caveats import TRAINING_ROWS, Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, listing
 from shotcast.data.embeddings import Embeddings
 from shotcast.learning.learner import Learner
@@ -19,7 +19,7 @@ class NoGuaranteeError(InputError):
 
 def no_guarantee(over: str, refusal: InputError) -> Caveat:
     opening = "" if isinstance(refusal, NoGuaranteeError) else f"There is no guarantee for {over.replace('_', ' ')}. "
-    return Caveat("no_guarantee", f"{opening}{refusal}", "bounds")
+    return Caveat(Kind.NO_GUARANTEE, f"{opening}{refusal}")
 
 
 def check_source_classes(emb: Embeddings, over: str) -> list[Caveat]:
@@ -29,17 +29,12 @@ def check_source_classes(emb: Embeddings, over: str) -> list[Caveat]:
             f"There is no guarantee for new classes: the encoder was trained on {listing(seen)}. "
             "Keep only classes that it never saw."
         )
-    # A stored file from before caveats had kinds shows its training rows by the name of its data alone.
-    stored_by_a_run = (emb.provenance.data or "").endswith(", source classes")
-    if stored_by_a_run or any(caveat.kind == "training_rows" for caveat in emb.given_caveats):
-        raise NoGuaranteeError(
-            f"There is no guarantee for {over.replace('_', ' ')}: the encoder was trained on these very rows. "
-            "Give images that it never saw."
-        )
+    if obstacle := emb.split.why_no_fair_draw():
+        raise NoGuaranteeError(f"There is no guarantee for {over.replace('_', ' ')}: {obstacle}")
     if not seen:
         return []
     text = f"The encoder was trained on {listing(seen)}. If it saw these very rows too, the guarantee does not hold."
-    return [Caveat("seen_classes", text, "bounds")]
+    return [Caveat(Kind.SEEN_CLASSES, text)]
 
 
 def check_centring(emb: Embeddings, learner: Learner) -> list[Caveat]:
@@ -73,4 +68,4 @@ def check_centring(emb: Embeddings, learner: Learner) -> list[Caveat]:
         "The features average to zero, so something was fitted on these very rows. Centring alone is harmless with "
         "this head; after scaling, PCA or LDA on these rows, the guarantee does not hold."
     )
-    return [Caveat("centred_features", text, "bounds")]
+    return [Caveat(Kind.CENTRED_FEATURES, text)]

@@ -4,25 +4,14 @@ import math
 
 import numpy as np
 from scipy.optimize import brentq, minimize_scalar
-from scipy.special import betainc, rel_entr
+from scipy.special import betainc
 
 from shotcast.core.errors import InputError, fraction, whole_number
+from shotcast.measuring.rates import kl_limit
 from shotcast.research.theory.preconditions import number
 
 _TOLERANCE = 1e-13
 _MOST_BLOCKS = 1 << 22
-
-
-def kl_limit(observed: float, samples: float, delta: float) -> float:
-    """The largest t with samples * kl(observed || t) <= ln(1/delta): Chernoff's bound, inverted."""
-
-    def excess(mean: float) -> float:
-        return samples * (rel_entr(observed, mean) + rel_entr(1 - observed, 1 - mean)) + math.log(delta)
-
-    top = 1 - _TOLERANCE
-    if observed >= top or excess(top) <= 0:
-        return 1.0
-    return min(1.0, brentq(excess, observed, top, xtol=_TOLERANCE) + _TOLERANCE)
 
 
 def hinge_limit(observed: float, samples: int, delta: float) -> float:

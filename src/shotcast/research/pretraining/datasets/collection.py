@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from shotcast.core.caveats import Caveat
+from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.downloads import Published, cache_folder, fetch
 from shotcast.core.errors import InputError, listing
 from shotcast.core.results import Progress
-from shotcast.data.units import rows_by_class
+from shotcast.data.split.units import rows_by_class
 from shotcast.encoding.pixels import to_pixels
 
 
@@ -147,7 +147,7 @@ class Files:
                 f"{published.name} is not the published file (its checksum differs), "
                 "so these figures may not be comparable with published ones."
             )
-            self.caveats.append(Caveat("unpublished_file", text, "training"))
+            self.caveats.append(Caveat(Kind.UNPUBLISHED_FILE, text))
         try:
             yield path
         except (OSError, EOFError, LookupError, ValueError, tarfile.TarError, zipfile.BadZipFile, zlib.error) as error:

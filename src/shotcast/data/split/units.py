@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shotcast.data.embeddings import Embeddings
+from shotcast.data.split.sides import Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +41,21 @@ def rows_by_class(codes: np.ndarray, classes: int) -> list[np.ndarray]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=classes))[:-1])
 
 
-def units_of(embeddings: Embeddings) -> Units:
-    codes = embeddings.codes
-    if embeddings.groups is None:
-        return Units(embeddings.counts, np.argsort(codes, kind="stable"))
-    names, groups = np.unique(embeddings.groups, return_inverse=True)
-    cells = codes * len(names) + groups
+def episode_units(split: Split, names: np.ndarray | None) -> Units:
+    """Of the labelled rows, numbered among themselves. `names` are their given groups."""
+    data = split.data
+    codes = data.task.class_of(data.labels[data.known])
+    # Seeded episodes follow the order of the groups' names.
+    groups = np.arange(len(codes)) if names is None else np.unique(names, return_inverse=True)[1]
+    lowest = np.full(len(data), len(codes))
+    np.minimum.at(lowest, split.groups[data.known], groups)
+    distinct, groups = np.unique(lowest[split.groups[data.known]], return_inverse=True)
+    cells = codes * len(distinct) + groups
     rows = np.argsort(cells, kind="stable")
     _, firsts = np.unique(cells[rows], return_index=True)
     leaders = rows[firsts]
-    crossed = len(leaders) > len(names)
+    if names is None and len(leaders) == len(rows):
+        return Units(np.bincount(codes), np.argsort(codes, kind="stable"))
+    # A copy under another label flatters nothing, so only given groups span classes.
+    crossed = names is not None and len(leaders) > len(distinct)
     return Units(np.bincount(codes[leaders]), rows, np.append(firsts, len(rows)), groups[leaders] if crossed else None)

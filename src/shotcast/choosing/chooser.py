@@ -1,0 +1,67 @@
+"""The rows whose labels teach most: those that cover the pool's doubtful part, and a few far from every label."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from shotcast.choosing.herding import coverage, herd
+from shotcast.core.backend import row_slices, to_host
+from shotcast.data.split import Split
+from shotcast.learning.learner import Learner, Scorer
+from shotcast.learning.sample import Sample
+from shotcast.learning.sphere import on_sphere, sphere_origin
+
+_HERDED, _SCORED, _SCREENED = 6000, 30_000, 300_000
+"""The most rows that are compared in pairs, that the classifier scores, and that are searched for rare classes."""
+_DOUBTFUL = 0.3
+"""Once there is a classifier, the rows that count are this share of the pool: those that it is least sure of."""
+_RARE, _REMOTE = 0.15, 0.05
+"""This share of the picks goes to that share of the pool: the rows furthest from any label, where rare classes are."""
+
+
+def choose(
+    learner: Learner, split: Split, rows: np.ndarray, covered: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """`count` of the `rows`, given the labels of the split's fitted rows. The `covered` rows need no stand-in."""
+    if len(rows) <= count or not count:
+        return rows[:count]
+    features = split.data.features
+    rows, most = rng.permutation(rows), max(min(_HERDED, (1 << 25) // features.dimensions), 2 * count)
+    origin = sphere_origin(Sample.of(features, rows[:most]))
+
+    def directions(some: np.ndarray) -> np.ndarray:
+        placed = np.empty((len(some), len(origin)), np.float32)
+        for part in row_slices(*placed.shape, 1 << 17):
+            placed[part] = on_sphere(to_host(features.take(some[part])), origin)
+        return placed
+
+    known = directions(np.append(covered, rng.permutation(split.fitted)[:20_000]))
+
+    def picks(among: np.ndarray, number: int) -> np.ndarray:
+        placed = directions(among)
+        return among[herd(placed, coverage(placed, known), number)]
+
+    first = picks(_doubtful(learner, split, rows, 2 * count)[:most], count - int(_RARE * count))
+    known, rest = np.concatenate([known, directions(first)]), rows[~np.isin(rows, first)][:_SCREENED]
+    return np.append(first, picks(_remote(rest, directions, known, 3 * count)[:most], count - len(first)))
+
+
+def _doubtful(learner: Learner, split: Split, rows: np.ndarray, least: int) -> np.ndarray:
+    """The rows that the classifier doubts most, in random order. All of them, until there are two labels a class."""
+    task = split.data.task.narrowed(split.data.labels[split.fitted])[0]
+    if not 4 <= 2 * len(task) <= len(split.fitted):
+        return rows
+    sample, rows = learner.sample(split.without_neighbours()), rows[: max(_SCORED, least)]  # they hold the reserve
+    scorer = Scorer(sample.transform, learner.head.rule.fit(sample, learner.head.alpha).function, np.zeros(len(task)))
+    doubt = np.concatenate([task.doubt(scores) for _, scores in scorer.blocks(split.data.features, rows)])
+    return rows[np.sort(np.argsort(-doubt)[: max(int(_DOUBTFUL * len(rows)), least)])]
+
+
+def _remote(
+    rows: np.ndarray, directions: Callable[[np.ndarray], np.ndarray], known: np.ndarray, least: int
+) -> np.ndarray:
+    """The rows that are least like any known one, the furthest first."""
+    rows = rows[: max(int(2e11) // known.size, _HERDED, least)]
+    parts = row_slices(len(rows), known.shape[1])
+    covered = np.concatenate([coverage(directions(rows[part]), known) for part in parts])
+    return rows[np.argsort(covered)[: max(int(_REMOTE * len(rows)), least)]]

@@ -1,0 +1,111 @@
+"""A Model with its encoder: whatever it is given, as features, and then as predictions. It needs no scikit-learn."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from shotcast.classifier.model import Model
+from shotcast.classifier.predictions import Batch, Predictions, predictions
+from shotcast.classifier.stored import read_classifier
+from shotcast.core.backend import to_host
+from shotcast.core.caveats import Caveat, Kind
+from shotcast.core.errors import InputError, listing
+from shotcast.core.files import as_path
+from shotcast.core.results import Progress
+from shotcast.data.checks import as_features
+from shotcast.data.embeddings import Embeddings, Unlabelled
+from shotcast.data.identity import check_same_encoder
+from shotcast.data.read.examples import image_rows, is_image
+from shotcast.data.read.in_memory import as_examples
+from shotcast.data.read.loading import read_either
+from shotcast.data.rows import Layout, Rows
+from shotcast.encoding.encoder import Options
+from shotcast.encoding.export_folder import open_export
+from shotcast.encoding.serving import Embedder
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    model: Model
+    embedder: Embedder
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Predictor:
+        """A classifier's file, or an export."""
+        file, encoder = open_export(path) if as_path(path).is_dir() else (as_path(path), None)
+        model = read_classifier(file)
+        return cls(model, Embedder(model.provenance)).using(encoder)
+
+    def using(self, encoder: Any = None, **options: Any) -> Predictor:
+        encoder = self.embedder.encoder if encoder is None else encoder
+        options.setdefault("cache", False)
+        return replace(self, embedder=Embedder(self.model.provenance, encoder=encoder, options=Options(**options)))
+
+    def read(self, paths: Sequence[str | os.PathLike[str]], **layout: Any) -> Iterator[Rows]:
+        """Files and folders, with each run of single images as one input."""
+        where = Layout(labelled=False, expected=self.model.columns and tuple(self.model.columns), **layout)
+        embeds = bool(self.model.provenance.modality and where.expected)  # it was fitted on a table's texts or paths
+        for images, some in groupby((Path(os.path.expanduser(path)) for path in paths), is_image):
+            if images:
+                yield image_rows(list(some))
+            else:
+                yield from (read_either(path, where, examples_first=embeds) for path in some)
+
+    def batch(self, given: Any, progress: Progress | None = None, check: Callable[[Any], Any] = as_features) -> Batch:
+        """Examples are embedded. Features are checked for their origin, or if they are a bare array, by `check`."""
+        rows = self._rows(given)
+        if rows is None:
+            features = check(given)
+            batch = Batch(Rows(features), features)
+        elif rows.raw:
+            encoded = self.embedder(rows, progress)
+            found = encoded.layers[self.embedder.layer]
+            batch = Batch(rows, as_features(found.values), encoded.left_out, found.caveats)
+        else:
+            doubts = check_same_encoder(self.model.provenance, rows.provenance)
+            batch = self._by_name(Batch(rows, as_features(rows.values), caveats=(*rows.caveats, *doubts)))
+        if batch.features.shape[1] != self.model.dimensions:
+            raise InputError(
+                f"The classifier takes {self.model.dimensions:,} features a row, and these rows have "
+                f"{batch.features.shape[1]:,}. Embed them with the encoder that it was fitted on, or name the right "
+                "column with --column."
+            )
+        return batch
+
+    def label(self, *inputs: Any, progress: Progress | None = None, **layout: Any) -> Predictions:
+        if not inputs:
+            raise InputError("Give something to label: images, a folder, a table or a text file.")
+        batches = []
+        for files, some in groupby(inputs, lambda each: isinstance(each, os.PathLike)):
+            batches += [self.batch(each, progress) for each in (self.read(list(some), **layout) if files else some)]
+        return predictions(batches, self.model)
+
+    def _rows(self, given: Any) -> Rows | None:
+        if isinstance(given, Embeddings | Unlabelled):
+            parts = ("ids", "groups", "examples", "columns", "provenance")
+            return Rows(to_host(given.features), **{name: getattr(given, name) for name in parts})
+        rows = given if isinstance(given, Rows) else as_examples(given, self.model.provenance.modality)
+        wanted = self.model.columns or ()
+        if rows is None and len(wanted) > 1 and (known := [n for n in wanted if n in getattr(given, "columns", ())]):
+            return Rows(given[known].to_numpy(), columns=tuple(known))
+        return rows
+
+    def _by_name(self, batch: Batch) -> Batch:
+        given, wanted = batch.given.columns, self.model.columns
+        if not (wanted and given and len(wanted) == self.model.dimensions and len(given) == batch.features.shape[1]):
+            return batch
+        positions = {name: position for position, name in enumerate(given)}
+        if not (missing := [name for name in wanted if name not in positions]):
+            order = [positions[name] for name in wanted]
+            return batch if order == list(range(len(given))) else replace(batch, features=batch.features[:, order])
+        if len(missing) < len(wanted):
+            raise InputError(f"The classifier was fitted on {listing(map(repr, missing))} too. Add those columns.")
+        if any(getattr(caveat, "kind", None) == Kind.COLUMNS_BY_POSITION for caveat in batch.caveats):
+            return batch
+        note = f"No column has a name that the classifier knows ({listing(wanted, 3)}), so they were taken by position."
+        return replace(batch, caveats=(*batch.caveats, Caveat(Kind.COLUMNS_BY_POSITION, note)))

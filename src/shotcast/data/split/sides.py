@@ -1,0 +1,139 @@
+"""The rows that a classifier is fitted on, scored on and tested on, and those that it may lean on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shotcast.core.caveats import Caveat, Kind, gathered
+from shotcast.core.errors import InputError, count, fraction, whole_number
+from shotcast.data.dataset import CHOSEN, RANDOM, TEST, Dataset
+from shotcast.data.split.folds import Folds
+from shotcast.data.split.grouping import Grouping, grouping_of
+from shotcast.data.split.reserve import Reserve
+
+_ENOUGH_FAIR_ROWS = 100
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Split:
+    """Each array holds row numbers in the Dataset, ascending."""
+
+    data: Dataset
+    grouping: Grouping
+    fitted: np.ndarray
+    scored: np.ndarray
+    """The fitted rows that are a fair draw, and so speak of traffic when they are left out."""
+    test: np.ndarray
+    leaked: np.ndarray
+    """Test rows that share a group with a fitted row. They are not new to the classifier, and no part of `test`."""
+    neighbours: np.ndarray
+    """The unlabelled rows that may shape the classifier: one of each item that has no label, and none of a test
+    row's group. A fitted row leans only on those that it `may_see`."""
+
+    @property
+    def groups(self) -> np.ndarray:
+        """For each row, the first row of its group."""
+        return self.grouping.groups
+
+    @property
+    def has_given_groups(self) -> bool:
+        return self.data.group_names is not None or self.grouping.in_blocks
+
+    @property
+    def caveats(self) -> tuple[Caveat, ...]:
+        return gathered(*self.data.caveats, *self.grouping.caveats)
+
+    @property
+    def for_encoder(self) -> np.ndarray:
+        """The rows that measure an encoder: chosen ones are no sample, and a test row's label steers nothing."""
+        if self.data.tests_inferred:
+            return np.flatnonzero(self.data.known & (self.data.roles != CHOSEN))
+        return self.scored
+
+    def folds(self) -> Folds:
+        """Of the fitted rows."""
+        task, labels, _ = self.data.task.narrowed(self.data.labels[self.fitted])
+        return Folds.of(task.class_of(labels), self.groups[self.fitted])
+
+    def may_see(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """[rows, others] A row that stands in for traffic sees nothing of its own group."""
+        return self.groups[rows, None] != self.groups[others]
+
+    def one_of_each_group(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """In random order."""
+        rows = rng.permutation(rows)
+        return rows[np.sort(np.unique(self.groups[rows], return_index=True)[1])]
+
+    def fair_rows(self, rng: np.random.Generator) -> np.ndarray:
+        """Rows whose features are a fair draw, one from a group. Unlabelled, then test rows, make up a shortage."""
+        rows = self.one_of_each_group(self.scored, rng)
+        for more in (self._unseen_by_the_chooser, lambda: self.test):
+            if len(rows) < _ENOUGH_FAIR_ROWS:
+                rows = self.one_of_each_group(np.append(rows, more()), rng)
+        return rows
+
+    def _unseen_by_the_chooser(self) -> np.ndarray:
+        unlabelled = np.flatnonzero(~self.data.known & ~np.isin(self.groups, self.groups[self.test]))
+        if len(self.scored) == len(self.fitted) or not len(unlabelled):
+            return unlabelled
+        return unlabelled[self.reserve(self.data.rounds.seed).holds[unlabelled]]
+
+    def reserve(self, seed: int) -> Reserve:
+        return Reserve(self.data, self.groups, seed)
+
+    def without_neighbours(self) -> Split:
+        return replace(self, neighbours=self.neighbours[:0])
+
+    def without_chosen_rows(self) -> Split:
+        return replace(self, fitted=self.scored)
+
+    def why_no_fair_draw(self) -> str | None:
+        """What is known to keep these rows from standing for new ones."""
+        if any(caveat.kind == Kind.TRAINING_ROWS for caveat in self.data.caveats):
+            return "the encoder was trained on these very rows, or some of them. Give rows that it never saw."
+        if self.grouping.in_blocks:
+            return "neighbouring rows are alike, so they are no independent draws. Give --group."
+        return None
+
+    def why_no_promise(self) -> str | None:
+        """What is known to spoil the test rows."""
+        rounds = self.data.rounds
+        if rounds.open_tests:
+            return f"the last sheet still has {count(rounds.open_tests, 'test row')} to label. Finish it."
+        if rounds.looks and (rounds.look or 1) > rounds.looks:
+            return f"this is look {rounds.look}, past the {rounds.looks} planned. Test on fresh rows."
+        return self.why_no_fair_draw()
+
+
+def split_of(data: Dataset) -> Split:
+    fitted = np.flatnonzero(data.known & (data.roles != TEST))
+    grouping, test = grouping_of(data, fitted), np.flatnonzero(data.known & (data.roles == TEST))
+    groups, items = grouping.groups, grouping.items
+    shared = np.isin(groups[test], groups[fitted])
+    apart = ~data.known & ~np.isin(items, items[data.known]) & ~np.isin(groups, groups[test[~shared]])
+    return Split(
+        data=data,
+        grouping=grouping,
+        fitted=fitted,
+        scored=fitted[data.roles[fitted] == RANDOM],
+        test=test[~shared],
+        leaked=test[shared],
+        neighbours=np.flatnonzero(apart & (items == np.arange(len(data)))),
+    )
+
+
+def with_test_rows(split: Split, share: float, seed: int) -> Dataset:
+    """With a random `share` of the random rows made test rows, in whole groups."""
+    data, rng = split.data, np.random.default_rng(whole_number("seed", seed, least=0))
+    if data.tests_inferred:  # a share that is asked for takes the place of a split's name
+        split = split_of(data := replace(data, roles=np.where(data.roles == TEST, RANDOM, data.roles).astype("u1")))
+    groups = split.groups[split.scored]
+    drawn = rng.permutation(np.unique(groups))
+    drawn = drawn[: round(fraction("The share of test rows", share) * len(drawn))]
+    if not len(drawn):
+        raise InputError(f"A share of {share:g} of {count(len(split.scored), 'random row')} is none. Give more.")
+    roles = data.roles.copy()
+    roles[split.scored[np.isin(groups, drawn)]] = TEST
+    return replace(data, roles=roles, tests_inferred=False)

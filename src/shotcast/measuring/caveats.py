@@ -1,0 +1,88 @@
+"""The caveats on a classifier's measured figures."""
+
+import numpy as np
+
+from shotcast.core.caveats import Caveat, Kind
+from shotcast.core.errors import count, listing
+from shotcast.measuring.outcomes import Evidence
+
+
+def figure_caveats(evidence: Evidence) -> list[Caveat]:
+    split, sample, outcomes = evidence.split, evidence.fitted.sample, evidence.headline
+    classes, noun = split.data.task.classes, "row" if len(sample.folds.sizes) == len(sample) else "group"
+    if not len(outcomes):
+        cause = f"no class has a second {noun}" if len(split.scored) else "chosen rows are no sample of traffic"
+        note = f"The classifier is not measured, since {cause}. Label some rows at random, to leave out or to test on."
+        return [Caveat(Kind.NOT_MEASURED, note)]
+
+    def named(codes: np.ndarray) -> str:
+        return listing((repr(classes[code]) for code in codes), 8)
+
+    caveats, counts = [], np.bincount(outcomes.actual, minlength=len(classes))
+    if evidence.fitted.learner.prevalence is None:
+        if outcomes.balanced:
+            note = "The classes have equal numbers of rows, so the figures suppose that they are equally common in use."
+            caveats.append(Caveat(Kind.EQUAL_SHARES, f"{note} If they are not, give their prevalence."))
+        else:
+            note = "The figures suppose that classes are as common in use as in these rows, unless prevalence is given."
+            caveats.append(Caveat(Kind.SHARES_AS_IN_ROWS, note))
+    if len(unmeasured := np.flatnonzero(counts == 0)):
+        note = f"Unmeasured, for want of a fair row to score: {named(unmeasured)}. The figures leave them out."
+        if sample.shares is None:
+            caveats.append(Caveat(Kind.UNMEASURED_CLASSES, note))
+        else:
+            caveats.append(Caveat(Kind.SHARES_UNMEASURED, note))
+    if len(unknown := np.setdiff1d(evidence.test.actual, evidence.codes)):
+        note = f"Only test rows have {named(unknown)}, so the classifier cannot give that. Label more rows to fit on."
+        caveats.append(Caveat(Kind.ONLY_IN_TEST_ROWS, note))
+    if outcomes is not evidence.random:
+        return caveats
+
+    if len(single := np.unique(outcomes.actual[evidence.observations_of(outcomes) == 1])):
+        note = (
+            f"Leaving out the only {noun} of a class takes the class away: {named(single)}. The mean recall leaves "
+            "those out. In the accuracy they count as wrong, and stand in for classes that the rows have missed."
+        )
+        caveats.append(Caveat(Kind.SINGLE_ROWS, note))
+    sizes = sample.folds.observations[counts[evidence.codes] > 0]
+    if sizes.max() <= 5 and np.ptp(sizes) <= 1:
+        note = f"Leaving a {noun} out puts its class one short of the rest. At {sizes.max()} a class, that reads low."
+        caveats.append(Caveat(Kind.FEW_ROWS, note))
+    elif sizes.min() < 10:
+        note = f"The recall of a class with under ten {noun}s tends to read low, and the mean recall with it."
+        caveats.append(Caveat(Kind.SMALL_CLASSES, note))
+    if len(outcomes) < len(split.scored):
+        note = f"A sample of {len(outcomes):,} of the {count(len(split.scored), 'random row')} was left out and scored."
+        caveats.append(Caveat(Kind.SAMPLED_ROWS, note))
+    if split.has_given_groups:
+        note = "Groups are left out whole, and each counts once whatever its size. Counts are of rows."
+        caveats.append(Caveat(Kind.GROUPED, note))
+    return caveats
+
+
+def never_predicted(evidence: Evidence) -> list[Caveat]:
+    """Classes that no left-out row is given, and that have eight rows or are not given their own rows either."""
+    sample, classes = evidence.fitted.sample, evidence.data.task.classes
+    absent = np.setdiff1d(evidence.codes, evidence.left_out.predicted)
+    rows = sample.rows[np.isin(evidence.codes[sample.codes], absent)]
+    own = evidence.shipped(rows[:: 1 + len(rows) // 5000])
+    plenty = np.bincount(evidence.left_out.actual, minlength=len(classes))[absent] >= 8
+    plenty &= sample.folds.observations[np.searchsorted(evidence.codes, absent)] >= 8
+    never = absent[plenty | (np.isin(absent, own.actual) & ~np.isin(absent, own.predicted))]
+    if not len(never):
+        return []
+    remedy = "Label more of" if evidence.fitted.learner.prevalence else 'Give prevalence "equal", or label more of'
+    names = listing((repr(classes[code]) for code in never), 10)
+    note = f"The classifier never predicts {names}. {remedy} {'them' if len(never) > 1 else 'it'}."
+    return [Caveat(Kind.NEVER_PREDICTED, note)]
+
+
+def probability_caveats(evidence: Evidence) -> list[Caveat]:
+    match evidence.fitted.adjustment.set_on:
+        case "chosen":
+            note = "The probabilities were set on chosen rows, which are unlike traffic. 30 random rows would set them."
+            return [Caveat(Kind.PROBABILITIES_FROM_CHOSEN_ROWS, note)]
+        case None:
+            note = "The probabilities are not calibrated, since no class has a row to leave out. Label two of each."
+            return [Caveat(Kind.UNCALIBRATED, note)]
+    return []

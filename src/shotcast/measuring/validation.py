@@ -1,0 +1,161 @@
+"""How good is one classifier, where does it fail, and what would more labels buy?"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import numpy as np
+
+from shotcast.core.caveats import Caveat, Kind, gathered
+from shotcast.core.errors import InputError, count, fraction
+from shotcast.core.results import Interval, Label, Result
+from shotcast.data.embeddings import Embeddings
+from shotcast.data.provenance import Provenance
+from shotcast.learning.heads import Head
+from shotcast.learning.weighing import Prevalence
+from shotcast.measuring.additions import additions
+from shotcast.measuring.figures import Band, ClassFigures, Measured, Mixup, bands, by_class, measured, mixups
+from shotcast.measuring.growth import Growth, RowsForecast, RowsNeeded, growth
+from shotcast.measuring.outcomes import Evidence
+from shotcast.measuring.promises import Acceptance, Guarantee
+from shotcast.measuring.safeguards import Safeguards
+from shotcast.measuring.suspects import Doubt, doubts, ranked_suspects
+
+_NO_FORECAST = "There is no forecast: that takes at least ten random rows, or groups, with two of some class."
+
+
+@dataclass(frozen=True)
+class Options:
+    """Those that the classifier was fitted with."""
+
+    head: Head
+    prevalence: Prevalence
+    delta: float
+    centered: bool
+    normalized: bool
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Validation(Result):
+    """The figures are for random rows when left out, or where there are none, for test rows: see `measured.on`."""
+
+    measured: Measured | None
+    """None where there are no such rows, and a caveat says why."""
+    classes: dict[Label, ClassFigures]
+    confusions: tuple[Mixup, ...]
+    """The twenty commonest."""
+    doubts: tuple[Doubt, ...]
+    test: Measured | None
+    guarantee: Guarantee | None
+    acceptance: Acceptance | None
+    reliability: tuple[Band, ...]
+    """Bins of equal count, by the probability of the predicted class."""
+    surest: tuple[Band, ...]
+    """Precision against the share of rows that are accepted. It is measured, and no promise."""
+    added: dict[str, float]
+    """The accuracy that "chosen" rows, such as class names, add to random ones, and that "unlabelled" ones then add."""
+    growth: Growth | None
+    needed: RowsNeeded | None
+    """For the target."""
+    options: Options
+    caveats: tuple[str, ...]
+    _embeddings: Embeddings = field(compare=False)
+    _suspects: Callable[[], np.ndarray] = field(compare=False)
+
+    json_properties = (
+        "accuracy",
+        "interval",
+        "balanced_accuracy",
+        "balanced_interval",
+        "head",
+        "ahead",
+        "suspects",
+        "rows",
+        "provenance",
+    )
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.measured.accuracy if self.measured else None
+
+    @property
+    def interval(self) -> Interval | None:
+        return self.measured.interval if self.measured else None
+
+    @property
+    def balanced_accuracy(self) -> float | None:
+        return self.measured.balanced_accuracy if self.measured else None
+
+    @property
+    def balanced_interval(self) -> Interval | None:
+        return self.measured.balanced_interval if self.measured else None
+
+    @property
+    def head(self) -> Head:
+        return self.options.head
+
+    @property
+    def ahead(self) -> RowsForecast | None:
+        """With 1,000 more random labels, or as many as a forecast was checked for."""
+        return self.growth.ahead if self.growth else None
+
+    @cached_property
+    def suspects(self) -> np.ndarray:
+        """Every row but the test rows, the likeliest wrong label first. Many rows are scored only when asked for."""
+        return self._suspects()
+
+    @property
+    def rows(self) -> dict[str, int]:
+        """How many there are of each role, and "unlabelled"."""
+        return self._embeddings.dataset.sizes
+
+    @property
+    def provenance(self) -> Provenance:
+        return self._embeddings.provenance
+
+    def forecast(self, *, rows: int) -> RowsForecast:
+        """The accuracy to expect with that many random labelled rows in all."""
+        return self._growth().at(rows)
+
+    def rows_needed(self, *, target: float) -> RowsNeeded:
+        """The random labelled rows, in all, at which accuracy reaches `target`."""
+        return self._growth().needed(fraction("target", target))
+
+    def _growth(self) -> Growth:
+        if self.growth is None:
+            raise InputError(_NO_FORECAST)
+        return self.growth
+
+    def __repr__(self) -> str:
+        figures = "not measured"
+        if self.accuracy is not None:
+            figures = f"accuracy {self.accuracy:.4f} {self.interval}, balanced_accuracy {self.balanced_accuracy:.4f}"
+        return f"Validation({self.head} head, {figures}, {count(len(self.caveats), 'caveat')})"
+
+
+def validation_of(evidence: Evidence, safeguards: Safeguards, delta: float, target: float | None) -> Validation:
+    """The headline, the promises and the caveats are the very ones that the classifier carries."""
+    figures, outcomes, left_out = safeguards.measured, evidence.headline, evidence.left_out
+    data, fitted = evidence.data, evidence.fitted
+    learner, transform = fitted.learner, fitted.learner.transform
+    reliability, surest = bands(evidence, outcomes)
+    curve = growth(evidence, figures) if figures and figures.on == "left_out" else None
+    on_forecast = curve.ahead.caveats if curve else [Caveat(Kind.NO_FORECAST, _NO_FORECAST)]
+    return Validation(
+        measured=figures,
+        classes=by_class(evidence, outcomes),
+        confusions=mixups(evidence, outcomes),
+        doubts=doubts(evidence),
+        test=measured(evidence, evidence.test),
+        guarantee=safeguards.guarantee,
+        acceptance=safeguards.acceptance,
+        reliability=reliability,
+        surest=surest,
+        added=additions(evidence),
+        growth=curve,
+        needed=curve.needed(target) if curve and target else None,
+        options=Options(learner.head, learner.prevalence, delta, transform.center is not None, transform.normalize),
+        caveats=gathered(*safeguards.caveats, *on_forecast),
+        _embeddings=Embeddings.of(data),
+        _suspects=partial(ranked_suspects, data, fitted.scorer, evidence.split.fitted, left_out.rows, left_out.lead),
+    )
