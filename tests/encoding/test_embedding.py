@@ -85,13 +85,13 @@ def test_a_training_run_is_an_encoder(tmp_path):
         np.testing.assert_allclose(emb.features, expected, atol=1e-4)
         assert (emb.provenance.source_classes, emb.provenance.revision) == (run.source_classes, run.revision)
     assert set() < set(run.source_classes) < set(emb.classes)
-    assert [caveat.kind for caveat in emb.given_caveats] == ["training_rows"]
+    assert [caveat.kind for caveat in emb.dataset.caveats] == ["training_rows"]
     for labels in (None, [f"renamed {label}" for label in emb.labels]):
         again = embed(emb.examples, tmp_path / "run", labels=labels)
         assert "training_rows" in [caveat.kind for caveat in again.caveats]
     new = emb.take(~np.isin(emb.labels, run.source_classes))
-    assert not embed(new.examples, tmp_path / "run", labels=new.labels).given_caveats
-    assert not embed(shutil.copytree(photos, tmp_path / "others"), tmp_path / "run").given_caveats
+    assert not embed(new.examples, tmp_path / "run", labels=new.labels).dataset.caveats
+    assert not embed(shutil.copytree(photos, tmp_path / "others"), tmp_path / "run").dataset.caveats
 
 
 def test_unreadable_images_are_named_counted_and_left_out(photos):

@@ -35,7 +35,7 @@ def check_features(emb, folder, examples):
     rows = embedder(as_examples(examples, emb.provenance.modality)).layers[embedder.layer]
     np.testing.assert_allclose(rows.values, emb.features, atol=1e-5)
     assert np.ptp(emb.features, axis=0).max() > 1e-3
-    assert rows.caveats == emb.given_caveats
+    assert rows.caveats == emb.dataset.caveats
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +65,7 @@ def folder(original, tmp_path):
 
 def test_a_sentence_model(emb, folder):
     check_features(emb, folder, TEXTS)
-    assert [caveat.kind for caveat in emb.given_caveats] == ["rows_left_out", "texts_truncated"]
+    assert [caveat.kind for caveat in emb.dataset.caveats] == ["rows_left_out", "texts_truncated"]
     assert str(Path(torch.__file__).parent).encode() not in (folder / "encoder.onnx").read_bytes()
 
 

@@ -83,7 +83,7 @@ def test_transformers_on_texts_whatever_the_padding_side(tmp_path, kind, pick, s
     emb = embed(TEXTS, save_transformers(tmp_path, kind, side), labels=LABELS)
     model, tokenizer = hf.AutoModel.from_pretrained(tmp_path), hf.AutoTokenizer.from_pretrained(tmp_path)
     close(emb, one_by_one(lambda text: pick(model, tokenizer(text, truncation=True, return_tensors="pt")), TEXTS))
-    assert emb.given_caveats == (f"Truncated 1 text to the encoder's limit of {MAX_TOKENS} tokens.",)
+    assert emb.dataset.caveats == (f"Truncated 1 text to the encoder's limit of {MAX_TOKENS} tokens.",)
 
 
 @pytest.mark.parametrize("side", ["left", "right"])

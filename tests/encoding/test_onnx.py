@@ -68,8 +68,8 @@ def test_pooling_that_is_not_stated_is_assumed_and_said(tmp_path, file):
     for _ in ("computed", "cached"):
         emb = embed(TEXTS, tmp_path, labels=LABELS)
         np.testing.assert_allclose(emb.features, looked_up(unit_mean), atol=1e-6)
-        assert [caveat.kind for caveat in emb.given_caveats] == ["pooling_assumed", "texts_truncated"]
-        assert emb.provenance.settings["pooling"] in emb.given_caveats[0]
+        assert [caveat.kind for caveat in emb.dataset.caveats] == ["pooling_assumed", "texts_truncated"]
+        assert emb.provenance.settings["pooling"] in emb.dataset.caveats[0]
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_stated_pooling_prompt_limit_and_letter_case(tmp_path, pooling, after, p
     for prompt, start in ((None, "why "), ("cash ", "cash ")):
         emb = embed([text.upper() for text in TEXTS], tmp_path, labels=LABELS, prompt=prompt)
         np.testing.assert_allclose(emb.features, looked_up(pool, [start + text for text in TEXTS], 5), atol=1e-6)
-        assert [caveat.kind for caveat in emb.given_caveats] == ["texts_truncated"]
+        assert [caveat.kind for caveat in emb.dataset.caveats] == ["texts_truncated"]
 
 
 def test_new_weights_beside_the_graph_are_not_taken_from_the_cache(tmp_path):
@@ -145,7 +145,7 @@ def test_an_onnx_encoder_is_exported_with_its_caveat(tmp_path):
     (tmp_path / "model").rename(tmp_path / "gone")
     rows = Embedder(emb.provenance, encoder=tmp_path / "out")(as_examples(TEXTS, "text")).layers["final"]
     np.testing.assert_array_equal(rows.values, emb.features)
-    assert rows.caveats == emb.given_caveats
+    assert rows.caveats == emb.dataset.caveats
 
 
 def test_a_sentence_models_graph_stands_in_where_its_library_is_absent(tmp_path):

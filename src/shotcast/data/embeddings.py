@@ -62,7 +62,7 @@ class _Face:
     @cached_property
     def examples(self) -> tuple[str, ...] | None:
         examples = tuple(self.dataset.examples[row] for row in self.rows) if self.dataset.examples else ()
-        return examples if any(examples) else None
+        return examples if any(examples) or len(examples) == len(self.dataset) else None
 
     @property
     def columns(self) -> tuple[str, ...] | None:

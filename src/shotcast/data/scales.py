@@ -43,11 +43,11 @@ def loud_column_caveats(data: Dataset, rows: np.ndarray) -> list[Caveat]:
     loud, share = loud_columns(data, rows)
     if not len(loud):
         return []
-    which = f"{listing(loud)} (counting from 0)"
+    which = f"the features {listing(loud)} (counting from 0)"
     if data.columns and len(data.columns) == data.features.dimensions:
         which = listing(repr(data.columns[column]) for column in loud)
     text = (
-        f"{share:.0%} of the variance within classes lies in {which}, so every head but auto all but ignores the other "
-        "features. If the columns are in different units or scales, standardise them first."
+        f"{share:.0%} of the variance within classes lies in {which}, so every head but auto all but ignores the "
+        "rest. If the columns are in different units or scales, standardise them first."
     )
     return [Caveat(Kind.LOUD_COLUMNS, text)]

@@ -39,7 +39,7 @@ EMBEDDINGS = Format("shotcast-embeddings", [_with_roles, _with_repeats])
 
 def _per_row(data: Dataset, rows: np.ndarray) -> dict[str, Any]:
     examples = [data.examples[row] for row in rows] if data.examples else []
-    found: dict[str, Any] = {"examples": examples if any(examples) else None}
+    found: dict[str, Any] = {"examples": examples if any(examples) or len(examples) == len(data) else None}
     for key, names in (("ids", data.ids), ("groups", data.group_names)):
         given = [] if names is None else names[rows].tolist()
         filled = [f"{key[:-1]} {row}" if name is None else name for row, name in zip(rows, given, strict=False)]

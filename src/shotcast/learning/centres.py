@@ -55,7 +55,7 @@ class Moved:
 def moved_centres(
     sample: Sample, positions: np.ndarray, rows: np.ndarray, centres: np.ndarray, asked: np.ndarray | None = None
 ) -> Moved:
-    """For `positions` [groups, rows of a group], in the coordinates of `centres`. x is `asked`, or else their `rows`."""
+    """For `positions` [groups, rows of a group], in the coordinates of `centres`. x is `asked`, or their `rows`."""
     asked = rows if asked is None else asked
     codes = sample.codes[positions]
     pulls = sample.targets(positions) * sample.weights[positions][..., None]

@@ -30,6 +30,7 @@ class Reference:
     threshold: float | None = None
     """None where no fair rows could set it."""
     copies_grouped: bool = False
+    """Whether `fair` has one of each set of copies, so that a batch has to be thinned alike."""
 
     def place(self, transform: Transform, features: Features, rows: np.ndarray) -> np.ndarray:
         placed = np.empty((len(rows), len(self.origin)), np.float32)
@@ -71,14 +72,14 @@ def keep_reference(evidence: Evidence) -> Reference:
     origin = np.append(np.zeros(features.dimensions), 0.3 * np.vecdot(some, some).mean() ** 0.5 or 1.0)
     mean = on_sphere(some, origin).mean(axis=0)
     kept = Reference(origin, mean, rows, np.isin(rows, known), np.isin(rows, fair), split.has_given_groups)
-    kept = replace(kept, rows=kept.place(sample.transform, features, rows), copies_grouped=not split.data.repeats)
+    kept = replace(kept, rows=kept.place(sample.transform, features, rows), copies_grouped=not split.mostly_distinct)
     return replace(kept, threshold=_threshold(kept, evidence, known, rng))
 
 
 def _labelled_traffic(evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
     """In random order. Where the classes' shares were given, the rows are thinned to them."""
     split, shares = evidence.split, evidence.shares(evidence.test)
-    rows = split.one_of_each_group(np.union1d(split.scored, split.test), rng)
+    rows = split.labelled_traffic(rng)
     if shares is None or not len(rows):
         return rows
     codes = split.data.task.class_of(split.data.labels[rows])

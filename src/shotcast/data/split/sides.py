@@ -66,6 +66,19 @@ class Split:
         rows = rng.permutation(rows)
         return rows[np.sort(np.unique(self.groups[rows], return_index=True)[1])]
 
+    @property
+    def mostly_distinct(self) -> bool:
+        """Whether copies are few enough to be traffic's own. Then a flood of them in a batch is a change."""
+        rows = np.union1d(self.scored, self.test)
+        return len(np.unique(self.grouping.items[rows])) >= 0.8 * len(rows)
+
+    def labelled_traffic(self, rng: np.random.Generator) -> np.ndarray:
+        """The random and test rows that a batch can be compared with, in random order."""
+        rows = np.union1d(self.scored, self.test)
+        if self.mostly_distinct and not self.has_given_groups:
+            return rng.permutation(rows)
+        return self.one_of_each_group(rows, rng)
+
     def fair_rows(self, rng: np.random.Generator) -> np.ndarray:
         """Rows whose features are a fair draw, one from a group. Unlabelled, then test rows, make up a shortage."""
         rows = self.one_of_each_group(self.scored, rng)
