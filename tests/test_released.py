@@ -1,59 +1,50 @@
-"""Programs written against a release, and the files that it stored, keep working."""
+"""On rows with no copies, a seed gives the results that it gave in every release."""
 
 import json
-import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.base import clone
-from surface import PARTS
 from synthetic import blobs
 
 import shotcast
 
-HERE = Path(__file__).parent
-RELEASES = sorted((HERE / "released").glob("*.json"))
+
+def results():
+    emb = blobs(12, 14, noise=1.3)
+    grouped = shotcast.Embeddings(emb.features, emb.labels, groups=np.arange(len(emb)) // 2)
+    geometry, assessed = shotcast.measure(emb), shotcast.assess(emb, target=0.6)
+    found = {
+        "measure": [geometry.cdnv, geometry.corrected_cdnv, geometry.directional_cdnv, geometry.ncc_accuracy],
+        "assess": [assessed.accuracy, str(assessed.best_head), assessed.labels.shots, len(assessed.curves)],
+        "ladder": {rung.name: rung.value for rung in assessed.ladder.rungs},
+        "compare": shotcast.compare({"a": emb, "b": blobs(12, 14, noise=1.5)}).gaps[0].difference,
+    }
+    for head in ("ncc", "cosine", "ridge", "logistic"):
+        task = {"head": head, "seed": 3}
+        plain = shotcast.evaluate(emb, episodes=200, **task)
+        ahead = shotcast.forecast(emb, ways="all", shots=50, **task)
+        moved = {"center": np.linspace(-1, 1, 8), "normalize": True}
+        found[head] = {
+            "evaluate": [plain.accuracy, plain.these_classes.low, plain.new_classes.high],
+            "grouped": shotcast.evaluate(grouped, shots=2, episodes=200, **moved, **task).accuracy,
+            "forecast": [ahead.accuracy, ahead.interval.low, ahead.interval.high],
+            "labels_needed": shotcast.labels_needed(emb, target=0.5, **task).shots,
+            "certify": shotcast.certify(emb, over="these_classes", episodes=300, **task).error_bound,
+            "scores": shotcast.FewShotClassifier(head).fit(grouped).decision_function(emb)[0].tolist(),
+            "moved scores": shotcast.FewShotClassifier(head, **moved).fit(emb).decision_function(emb)[1].tolist(),
+        }
+    return found
 
 
-def differences(then, now, place=()):
-    """What was recorded and is now gone or changed. Additions are no difference."""
-    if isinstance(then, dict):
-        for key, value in then.items():
-            yield from differences(value, now[key], (*place, key)) if key in now else [(*place, key, "is gone")]
-    elif not same(then, now):
-        yield (*place, then, now)
+def leaves(value, path=""):
+    if not isinstance(value, dict | list):
+        return {path: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {where: leaf for key, item in items for where, leaf in leaves(item, f"{path}/{key}").items()}
 
 
-def same(then, now):
-    if isinstance(then, list):
-        return len(then) == len(now) and all(map(same, then, now))
-    # Another BLAS may move a near tie.
-    return now == (pytest.approx(then, rel=1e-3, abs=1e-4) if isinstance(then, float) else then)
-
-
-@pytest.mark.parametrize("part", PARTS)
-def test_what_was_released_is_still_there(part):
-    pytest.importorskip("torch") if part == "names" else None
-    now = json.loads(json.dumps(PARTS[part]()))
-    for release in RELEASES:
-        assert list(differences(json.loads(release.read_text())[part], now)) == []
-
-
-def test_the_comparison_sees_a_loss_and_a_change():
-    assert list(differences({"a": {"b": 1, "c": [0.5]}}, {"a": {"c": [0.51], "d": 2}})) == [
-        ("a", "b", "is gone"),
-        ("a", "c", [0.5], [0.51]),
-    ]
-
-
-@pytest.mark.filterwarnings("ignore:Trying to unpickle")
-def test_a_pickled_classifier_predicts_refits_and_saves(tmp_path):
-    model, expected = pickle.loads((HERE / "samples" / "classifier-v1.pickle").read_bytes())
-    emb = blobs()
-    np.testing.assert_allclose(model.decision_function(emb.features[:3]), expected)
-    assert (model.head, model.provenance_.encoder) == (shotcast.Head("ridge", 0.5), "an encoder")
-    np.testing.assert_allclose(clone(model).fit(emb).decision_function(emb.features[:3]), expected)
-    model.save(tmp_path / "model")
-    for again in (shotcast.FewShotClassifier.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
-        np.testing.assert_allclose(again.decision_function(emb.features[:3]), expected)
+@pytest.mark.filterwarnings("ignore:The classifier never predicts")
+def test_seeded_results_are_as_released():
+    released = leaves(json.loads((Path(__file__).parent / "samples" / "seeded-results.json").read_text()))
+    assert leaves(results()) == pytest.approx(released, rel=1e-3, abs=1e-4)  # another BLAS may move a near tie

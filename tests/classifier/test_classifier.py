@@ -107,7 +107,7 @@ def test_version_1_still_opens_and_other_files_are_refused(tmp_path):
     assert model.predict([[0, 1], [9, 9]]).tolist() == ["007", "café"]
     assert (model.head, model.normalize, model.center.tolist()) == ("ridge", True, [3, 4])
 
-    save_file({"new": np.ones(1)}, tmp_path / "newer", {"format": "shotcast-classifier", "version": "3"})
+    save_file({"new": np.ones(1)}, tmp_path / "newer", {"format": "shotcast-classifier", "version": "4"})
     (tmp_path / "cut").write_bytes((SAMPLES / "classifier-v1.safetensors").read_bytes()[:-9])
     cases = {
         tmp_path / "newer": "Upgrade",

@@ -52,11 +52,10 @@ def test_repeated_ids_are_refused():
         Embeddings(FEATURES, [0, 0, 1, 1], ids=["x", "y", "x", "z"])
 
 
-def test_duplicates_and_lookalike_labels_get_caveats():
+def test_copies_under_another_label_are_counted_and_labels_stand_as_given():
     assert Embeddings(FEATURES, list("aabb")).caveats == ()
-    lookalike, duplicate = Embeddings(FEATURES[[0, 1, 0, 1]], ["Cat", "dog", "cat ", "dog"]).caveats
-    assert "'Cat' / 'cat '" in lookalike
-    assert "2 rows (2, 3), 1 of them under another label" in duplicate
+    emb = Embeddings(FEATURES[[0, 1, 0, 1]], ["Cat", "dog", "cat ", "dog"])
+    assert emb.classes == ("Cat", "cat ", "dog") and "2 rows, 1 of them under another label" in emb.caveats[0]
 
 
 def test_a_size_past_a_limit_is_refused_without_reading_it():
@@ -74,9 +73,3 @@ def test_the_main_verbs_load_no_heavy_library():
 
 def test_every_public_name_resolves():
     assert all(getattr(shotcast, name) for name in shotcast.__all__)
-
-
-def test_a_column_that_drowns_the_rest_gets_a_caveat():
-    features = np.random.default_rng(0).normal(size=(40, 6))
-    assert Embeddings(features, np.arange(40) % 2).caveats == ()
-    assert "Feature 4" in Embeddings(features * [1, 1, 1, 1, 300, 1], np.arange(40) % 2).caveats[0]

@@ -11,10 +11,12 @@ from synthetic import Population, blobs
 
 import shotcast
 from shotcast import Embeddings, FewShotClassifier, Head, InputError
+from shotcast.data.split.folds import Folds
 from shotcast.learning import heads, kernel, logistic
 from shotcast.learning.discriminant import Scatter
 from shotcast.learning.learner import Learner
-from shotcast.learning.rule import Fit, Rule, exact_scores
+from shotcast.learning.rule import Fit, Rule
+from shotcast.learning.sample import Sample
 from shotcast.learning.transforms import unit_length
 
 NAMES = [rule.name for rule in heads.RULES]
@@ -24,8 +26,8 @@ def uneven_sample(dimensions, grouped):
     """Rows of length one with unequal weights, in groups of one to four that span classes."""
     emb, rng = blobs(4, 9, dimensions), np.random.default_rng(1)
     groups = rng.integers(len(emb) // 2, size=len(emb)) if grouped else None
-    sample = Learner(Head("ncc")).sample(unit_length(emb.features), np.arange(len(emb)), emb.codes, groups=groups)
-    return replace(sample, weights=rng.uniform(0.5, 2, len(emb)))
+    sample = Sample.of(unit_length(emb.features), np.arange(len(emb)), emb.codes)
+    return replace(sample, folds=Folds.of(emb.codes, groups), weights=rng.uniform(0.5, 2, len(emb)))
 
 
 def centres_of(X, y, w):
@@ -55,20 +57,35 @@ def cases(sample):
     }
 
 
-def same_but_for_a_shift(ours, theirs):
-    np.testing.assert_allclose(ours - ours[:, :1], theirs - theirs[:, :1], atol=1e-8)
+def same_but_for_a_shift(ours, theirs, tolerance=1e-8):
+    np.testing.assert_allclose(ours - ours[:, :1], theirs - theirs[:, :1], atol=tolerance)
 
 
 @pytest.mark.parametrize("grouped", [False, True])
 @pytest.mark.parametrize("dimensions", [5, 60])
 def test_fits_and_left_out_scores_match_refitting_without_each_group(dimensions, grouped):
     sample = uneven_sample(dimensions, grouped)
-    X, y, w = sample.features, sample.codes, sample.weights
+    X, y, w = sample.read(slice(None)), sample.codes, sample.weights
     for fit, oracle in cases(sample).values():
         same_but_for_a_shift(fit.function(X[::-1]), oracle(X, y, w, X[::-1]))
         for batch in sample.whole_groups(np.arange(len(sample))):
             slow = [oracle(*(np.delete(part, group, axis=0) for part in (X, y, w)), X[group]) for group in batch]
-            same_but_for_a_shift(exact_scores(sample, fit, batch), np.concatenate(slow))
+            same_but_for_a_shift(fit.scores(sample, batch), np.concatenate(slow))
+
+
+@pytest.mark.parametrize("landmarks", [False, True])
+def test_a_left_out_row_can_be_scored_in_another_form_than_it_was_fitted_in(landmarks, monkeypatch):
+    sample = uneven_sample(60, True)
+    X, y, w = sample.read(slice(None)), sample.codes, sample.weights
+    new = unit_length(X + np.random.default_rng(0).normal(0, 0.1, X.shape))
+    if landmarks:
+        monkeypatch.setattr(kernel, "EXACT_ROWS", 0)
+        monkeypatch.setattr(kernel, "_landmarks", lambda _: slice(None))
+    sample = replace(sample, as_new=sample.replaced_by(new))
+    for fit, oracle in map(cases(sample).get, ("kernel", "discriminant")):
+        for batch in sample.whole_groups(np.arange(len(sample))):
+            slow = [oracle(*(np.delete(part, group, axis=0) for part in (X, y, w)), new[group]) for group in batch]
+            same_but_for_a_shift(fit.scores(sample, batch), np.concatenate(slow), 2e-3 if landmarks else 1e-8)
 
 
 def test_with_every_row_a_landmark_the_approximate_kernel_is_the_exact_one(monkeypatch):
@@ -83,12 +100,12 @@ def test_with_every_row_a_landmark_the_approximate_kernel_is_the_exact_one(monke
 
 def test_logistic_folds_match_scikit_learn_without_those_rows():
     emb = blobs(4, 15, noise=2)
-    left_out, masks = Learner(Head("logistic")).fit(emb).left_out, [np.arange(len(emb)) % 7 == n for n in (0, 3)]
+    left_out, masks = Learner(Head("logistic")).fit(emb.split).left_out, [np.arange(len(emb)) % 7 == n for n in (0, 3)]
     for mask, function in zip(masks, left_out.without(masks), strict=True):
         peer = LogisticRegression(C=100 / emb.features.var(axis=0).sum(), tol=1e-9)
         theirs, ours = (
             peer.fit(emb.features[~mask], emb.codes[~mask]).decision_function(emb.features),
-            function(emb.features),
+            function(np.arange(len(emb))),
         )
         np.testing.assert_allclose(ours - ours[:, :1], theirs - theirs[:, :1], atol=0.15)
 
@@ -99,7 +116,7 @@ def test_logistic_at_size_agrees_with_the_precise_solution_and_is_not_flattered(
     quick = FewShotClassifier("logistic").fit(emb)
     assert quick.measured_.rows < len(emb) / 2 and quick.score(fresh) in quick.measured_.interval
     monkeypatch.setattr(logistic, "_FEW_CELLS", 1 << 40)
-    precise = Head("logistic").rule.fit(Learner(Head("ncc")).sample(emb.features, np.arange(len(emb)), emb.codes), 0.01)
+    precise = Head("logistic").rule.fit(Sample.of(emb.features, np.arange(len(emb)), emb.codes), 0.01)
     assert np.mean(precise.function(fresh.features).argmax(axis=1) == quick.predict(fresh)) > 0.995
 
 

@@ -9,7 +9,7 @@ from shotcast import Embeddings, FewShotClassifier, InputError, Rounds
 from shotcast.learning.heads import RULES
 from shotcast.measuring import promises
 from shotcast.measuring.outcomes import Outcomes
-from shotcast.research.theory.tails import kl_limit
+from shotcast.measuring.rates import kl_limit
 
 pytestmark = pytest.mark.filterwarnings("ignore:Nothing is accepted", "ignore:There is no promise")
 POPULATION = Population(6, noise=1.5)
@@ -111,15 +111,15 @@ def test_accepted_rows_keep_their_precision_and_lists_their_coverage():
 def test_a_precision_that_is_just_out_of_reach_is_promised_at_most_delta_of_the_time(size):
     """Every threshold has a precision of 0.89, and a group's rows fare alike. Trying them all would often find one."""
     rng, groups, promised = np.random.default_rng(0), np.repeat(np.arange(200), size), []
-    starts = promises.starts_from(Outcomes(*np.zeros((7, 0))), np.zeros(0), 0.9)
+    starts = promises.starts_from(Outcomes(*np.zeros((8, 0))), np.zeros(0), 0.9)
     for _ in range(100):
         wrong, sure = (rng.random(200) < 0.11)[groups], rng.random(200)[groups]
-        outcomes = Outcomes(groups, 0 * groups, 1 * wrong, sure, sure, sure, groups)
+        outcomes = Outcomes(groups, 0 * groups, 1 * wrong, ~wrong, sure, sure, sure, groups)
         trial = promises.Trial(outcomes, np.full(len(groups), 1 / len(groups)), 0.0, 0, exact=size == 1)
         found = promises.acceptance(trial, groups >= 0, 0.9, 0.05, starts, iid=True)
         promised.append(found.threshold is not None)
     assert np.mean(promised) <= 0.05
-    perfect = replace(trial, outcomes=replace(outcomes, predicted=0 * groups))
+    perfect = replace(trial, outcomes=replace(outcomes, hits=groups >= 0))
     assert promises.acceptance(perfect, groups >= 0, 0.9, 0.05, starts, iid=True).share == pytest.approx(1)
 
 

@@ -28,7 +28,7 @@ def test_novelty_ranks_a_new_class_first_and_flags_one_ordinary_row_in_twenty(of
 
 def test_a_row_that_is_sure_but_unlike_any_other_is_not_accepted():
     rng = np.random.default_rng(0)
-    model = FewShotClassifier(min_precision=0.9).fit(traffic(rng, 600).with_test(0.5))
+    model = FewShotClassifier("ncc", min_precision=0.9).fit(traffic(rng, 600).with_test(0.5))
     odd = model.label(30 * rng.normal(size=(1, 24)))[0]
     assert odd.probability > 0.99 and (odd.accepted, odd.reason, odd.novel) == (False, "unlike the labelled rows", True)
 
@@ -52,6 +52,7 @@ def test_neither_groups_nor_chosen_rows_nor_given_shares_pass_for_drift():
     copies = batch.features[groups] + 0.01 * rng.normal(size=(900, 24))
     model = FewShotClassifier().fit(emb)
     assert model.drift(copies).detected and not model.drift(Unlabelled(copies, groups=groups)).detected
+    assert not FewShotClassifier().fit(copies, batch.labels[groups]).drift(emb.take(slice(400))).detected
 
     mostly_one = batch.take((batch.codes == 0) | (np.arange(1200) % 5 == 0))
     shares = dict(enumerate([5] + [1] * 7))

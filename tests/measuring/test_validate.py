@@ -9,6 +9,7 @@ from synthetic import Population, blobs
 
 import shotcast
 from shotcast import Caveat, Embeddings, FewShotClassifier, InputError, validate
+from shotcast.core.kinds import Kind
 from shotcast.measuring.rates import rate
 
 
@@ -50,8 +51,9 @@ def test_groups_are_left_out_whole_and_count_once():
 def test_copies_of_noise_score_at_chance_once_they_are_grouped(head):
     rng, groups = np.random.default_rng(0), np.repeat(np.arange(80), 3)
     features, labels = rng.normal(size=(80, 90))[groups], groups % 4
-    assert validate(Embeddings(features, labels), head=head).accuracy > 0.95
-    assert 0.25 in validate(Embeddings(features, labels, groups=groups), head=head).interval
+    assert validate(Embeddings(features, labels, groups="none"), head=head).accuracy > 0.95
+    found = validate(Embeddings(features, labels, groups=groups), head=head)
+    assert 0.25 in found.interval and found.measured == validate(Embeddings(features, labels), head=head).measured
 
 
 def test_intervals_hold_the_fitted_classifiers_true_accuracy():
@@ -78,7 +80,8 @@ def test_a_class_of_one_row_is_counted_as_wrong_but_is_no_suspect():
     emb = Embeddings([*rows.features, np.full(8, 9.0)], [*rows.labels, "rare"])
     found = validate(emb)
     assert (found.classes["rare"].recall, found.accuracy) == (0, pytest.approx(1 - 1 / len(emb)))
-    assert "single_rows" in kinds(found) and found.doubts == ()
+    assert found.balanced_accuracy == 1 and found.doubts == ()
+    assert "'rare'" in next(caveat for caveat in found.caveats if caveat.kind == "single_rows")
 
 
 def test_prevalence_weighs_the_figures():
@@ -154,16 +157,11 @@ def test_forecasts_beat_the_present_figure_and_say_how_many_rows_a_target_takes(
     assert "unvalidated_forecast" in kinds(found.forecast(rows=5000))
 
 
-def test_it_says_when_auto_would_do_clearly_better():
-    rng = np.random.default_rng(0)
-    points = rng.normal(size=(200, 2))
-    assert "auto_is_better" in kinds(validate(Embeddings(points, points.prod(axis=1) > 0), head="ncc"))
-    assert "auto_is_better" not in kinds(validate(blobs(noise=0.3), head="ncc"))
-
-
 def test_every_caveat_has_a_kind_that_survives_a_pickle(tmp_path):
     result = shotcast.assess(blobs(9, 4).with_test(0.2), target=0.99, min_precision=0.99)
-    assert len(result.caveats) > 5 and all(isinstance(each, Caveat) and each.kind != "note" for each in result.caveats)
+    assert len(result.caveats) > 5 and all(
+        isinstance(each, Caveat) and each.kind in set(Kind) - {"note"} for each in result.caveats
+    )
     assert [vars(each) for each in pickle.loads(pickle.dumps(result.caveats))] == list(map(vars, result.caveats))
     result.to_json(tmp_path / "result.json")
     assert shotcast.load_result(tmp_path / "result.json")["validation"]["accuracy"] == result.validation.accuracy

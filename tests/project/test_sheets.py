@@ -78,7 +78,8 @@ def test_an_earlier_blank_test_row_is_an_error_and_later_ones_are_still_to_do():
     tests = [row for row in rows if row["role"] == "test"]
     tests[2]["label"] = tests[8]["label"] = tests[9]["label"] = ""
     emb = with_sheets(POOL, write("1.csv", rows[::-1]))
-    assert emb.rounds.blank_tests == 1 and {"skipped_test_rows", "test_rows_open"} <= kinds(emb)
+    assert emb.rounds.blank_tests == 1 and "skipped_test_rows" in kinds(emb)
+    assert emb.rounds.open_tests == 2 and shotcast.validate(emb).guarantee is None
     again = suggest(emb, count=3, test=3)
     assert emb.unlabelled.ids[again.rows].tolist() == [tests[place]["id"] for place in (2, 8, 9)] and again.round == 2
 

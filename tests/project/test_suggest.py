@@ -3,8 +3,8 @@ import pytest
 from synthetic import Population
 
 from shotcast import Embeddings, FewShotClassifier, InputError, Unlabelled, suggest
-from shotcast.choosing import reserve
 from shotcast.choosing.herding import coverage, herd
+from shotcast.data.split import reserve
 
 POPULATION = Population(12, noise=0.8)
 
@@ -60,13 +60,14 @@ def test_test_rows_are_the_same_whatever_was_chosen_and_their_labels_steer_nothi
     spoilt = np.where(roles == "test", np.arange(120) % 15, y[rows])
     other = Embeddings(emb.features, spoilt, roles=roles, unlabelled=emb.unlabelled)
     assert suggest(other, test=5, seed=3).rows.tolist() == suggest(emb, test=5, seed=3).rows.tolist()
-    assert "seed_changed" in {caveat.kind for caveat in suggest(emb, test=5, seed=4).caveats}
+    with pytest.raises(InputError, match="another seed"):
+        suggest(emb, test=5, seed=4)
 
 
 def test_the_chooser_never_sees_the_reserve(monkeypatch):
     X, y = pile()
     drawn = np.random.default_rng(0).random(len(X) - 60)
-    monkeypatch.setattr(reserve, "lots", lambda *_: drawn)
+    monkeypatch.setattr(reserve.Reserve, "draws", np.append(np.ones(60), drawn))
     moved = X[60:] + 9 * (drawn < reserve.SHARE)[:, None]
     first, second = (suggest(Embeddings(X[:60], y[:60], unlabelled=pool), count=20).rows for pool in (X[60:], moved))
     assert first.tolist() == second.tolist() and (drawn[first] >= reserve.SHARE).all()
@@ -75,7 +76,7 @@ def test_the_chooser_never_sees_the_reserve(monkeypatch):
 def test_a_row_that_traffic_repeats_is_tested_as_often_as_it_comes():
     rng = np.random.default_rng(0)
     X = np.where(rng.random((6000, 1)) < 0.3, 1.0, rng.normal(size=(6000, 4)))
-    emb = Embeddings(X[:3000], np.arange(3000) % 2, unlabelled=X[3000:])
+    emb = Embeddings(X[:3000], np.arange(3000) % 2, groups="none", unlabelled=X[3000:])
     assert (X[3000:][suggest(emb, count=500, test=500).rows] == 1).mean() == pytest.approx(0.3, abs=0.06)
 
 

@@ -42,7 +42,7 @@ def test_pictures_are_labelled_by_keyboard_and_fitted_from_the_saved_sheet(tab, 
     photos = sorted(write_photos(tmp_path / "photos", 6).glob("*/*.png"))
     for number, photo in enumerate(photos):
         (pile / f"{number}.png").write_bytes(photo.read_bytes())
-    assert main(shlex.split("suggest pile --encoder model --count 12 --test 2 --html page.html")) == 0
+    assert main(shlex.split("suggest pile --encoder model --group none --count 12 --test 2 --html page.html")) == 0
     problems, typed = opened(tab, tmp_path / "page.html"), set()
 
     def label():
@@ -64,7 +64,7 @@ def test_pictures_are_labelled_by_keyboard_and_fitted_from_the_saved_sheet(tab, 
         label()
     assert saved(tab, "round-1.csv") == "round-1.csv" and tab.inner_text("#count") == "12 of 12 labelled"
 
-    assert main(shlex.split("fit pile round-1.csv --encoder model --head auto --out fitted")) == 0
+    assert main(shlex.split("fit pile round-1.csv --encoder model --group none --out fitted")) == 0
     model = FewShotClassifier.load("fitted")
     assert model.predict(photos).tolist() == [photo.parent.name for photo in photos]
     assert model.guarantee_.rows == 2 and problems == []
