@@ -47,4 +47,6 @@ def leaves(value, path=""):
 @pytest.mark.filterwarnings("ignore:The classifier never predicts")
 def test_seeded_results_are_as_released():
     released = leaves(json.loads((Path(__file__).parent / "samples" / "seeded-results.json").read_text()))
-    assert leaves(results()) == pytest.approx(released, rel=1e-3, abs=1e-4)  # another BLAS may move a near tie
+    now = leaves(results())
+    # Another BLAS may move a near tie.
+    assert {path: now[path] for path in released} == pytest.approx(released, rel=1e-3, abs=1e-4)

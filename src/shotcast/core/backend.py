@@ -1,10 +1,12 @@
 """The one place that knows whether an array is NumPy's or torch's."""
 
 import os
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
@@ -69,14 +71,29 @@ def row_slices(rows: int, width: int, cells: int = 1 << 20) -> Iterator[slice]:
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
-@cache
 def _blas() -> ThreadpoolController:
+    return _loaded_blas("scipy.linalg" in sys.modules)
+
+
+@cache
+def _loaded_blas(_with_scipy: bool) -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def one_thread() -> AbstractContextManager[Any]:
-    """For small steps that go back and forth between NumPy and SciPy: each has a BLAS, whose idle threads spin."""
-    return _blas().limit(limits=1)
+_LIMITING = threading.Lock()
+
+
+@contextmanager
+def blas_threads(most: int) -> Iterator[None]:
+    """The limit holds for the whole process, so one thread at a time sets it, and the others go on under that."""
+    if not _LIMITING.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas().limit(limits=most):
+            yield
+    finally:
+        _LIMITING.release()
 
 
 def in_parallel(work: Callable[[Job], Outcome], jobs: Iterable[Job], like: Array) -> Iterator[Outcome]:
@@ -95,7 +112,7 @@ def in_parallel(work: Callable[[Job], Outcome], jobs: Iterable[Job], like: Array
     if threads == 1:
         yield from map(work, jobs)
         return
-    with _blas().limit(limits=allowed // threads):
+    with blas_threads(allowed // threads):
         yield from threaded_map(work, jobs, threads)
 
 

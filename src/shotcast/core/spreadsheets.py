@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import TextIO
 
 _FORMULA = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")  # and their full-width forms
@@ -27,4 +28,14 @@ def write_rows(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[obje
     # All text is quoted, so that a spreadsheet set to split at semicolons or tabs finds no new cell inside one.
     writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     file.write(",".join(header) + "\n")
-    writer.writerows(map(escaped, row) for row in rows)
+    rows = iter(rows)
+    while some := list(islice(rows, 10_000)):
+        writer.writerows(zip(*map(_escaped_column, zip(*some, strict=True)), strict=True))
+
+
+def _escaped_column(cells: Sequence[object]) -> Iterable[object]:
+    """Labels and flags repeat, so each is escaped once."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds <= {int}:
+        return cells
+    return map({cell: escaped(cell) for cell in set(cells)}.get if kinds in ({str}, {bool}) else escaped, cells)

@@ -22,6 +22,8 @@ _SHARPNESS = (0.7, 2.0, 6.0)
 _PENALTIES = (0.003, 0.015, 0.07, 0.3, 1.5)
 _SHRINKAGES = (0.03, 0.3, 1.0, 3.0, 10.0, 100.0)
 _TUNING_ROWS = 1000
+_FEW_LANDMARKS = 500
+"""More are kept in float32, which halves the file and the time to predict."""
 
 
 @dataclass(frozen=True)
@@ -102,12 +104,13 @@ class Blender:
         bent = (
             kernel.function if kernel else Kernel(np.zeros((0, len(self.origin))), np.zeros((0, sample.classes)), 1.0)
         )
+        precision = np.float32 if len(bent.landmarks) > _FEW_LANDMARKS else np.float64
         blend = Blend(
             origin=self.origin,
             weights=settings.discriminant * linear.function.weights,
             bias=settings.discriminant * linear.function.bias + settings.prior * prior.logs,
-            landmarks=bent.landmarks,
-            coefficients=settings.kernel * bent.coefficients,
+            landmarks=bent.landmarks.astype(precision),
+            coefficients=(settings.kernel * bent.coefficients).astype(precision),
             sharpness=np.array([bent.sharpness]),
         )
 

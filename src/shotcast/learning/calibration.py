@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy
 
-from shotcast.core.backend import one_thread
+from shotcast.core.backend import blas_threads
 from shotcast.data.task import Task
 
 MOST_CELLS = 1 << 18
@@ -112,8 +113,6 @@ class Scored:
 
     def calibration(self, temperature: float) -> Calibration:
         """From the `temperature` with the least log loss. A few wrong labels sway that, so Brier's has most say."""
-        from scipy.optimize import minimize
-
         centred, possible, wanted = _centred(self.scores), np.isfinite(self.scores), self.wanted
         spread = np.average(centred.var(axis=1), weights=self.weights) ** 0.5 or 1.0
         centred, weights = (centred / spread).astype(np.float32), self.weights[:, None] / self.weights.sum()
@@ -132,7 +131,8 @@ class Scored:
 
         start = np.log([spread / temperature, 0.2])
         bounds = [(start[0] - 2, start[0] + 4), (-5, 2)]
-        with one_thread():
+        minimize = scipy.optimize.minimize
+        with blas_threads(1):  # NumPy and SciPy each have a BLAS, whose idle threads spin
             best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6}).x
         factor, bend = np.exp(best)
         return Calibration(float(spread / factor), float(bend / spread))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csc_array
+import scipy
 
 from shotcast.core.backend import Array, beside, namespace
 from shotcast.learning.sample import Sample
@@ -28,12 +28,12 @@ def batch_sums(support: Array, ways: int) -> Array:
 
 def add_to_classes(sums: np.ndarray, block: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> None:
     present, positions = np.unique(codes, return_inverse=True)
-    sums[present] += csc_array((weights.astype(block.dtype), positions, np.arange(len(codes) + 1))) @ block
+    sums[present] += scipy.sparse.csc_array((weights.astype(block.dtype), positions, np.arange(len(codes) + 1))) @ block
 
 
 def class_centres(sample: Sample, origin: np.ndarray | float = 0.0) -> np.ndarray:
     sums = np.zeros((sample.classes, sample.dimensions))
-    for part, block in sample.blocks(cells=1 << 17):
+    for part, block in sample.blocks(cells=1 << 18):
         add_to_classes(sums, block - origin, sample.codes[part], sample.weights[part])
     return sums / sample.totals[:, None]
 

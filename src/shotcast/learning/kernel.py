@@ -22,7 +22,7 @@ class Kernel:
     sharpness: float
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        return similarities(rows, self.landmarks, self.sharpness) @ self.coefficients
+        return similarities(rows.astype(self.landmarks.dtype), self.landmarks, self.sharpness) @ self.coefficients
 
 
 def similarities(rows: np.ndarray, others: np.ndarray, sharpness: float) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import blas, lapack
+import scipy
 
 from shotcast.learning.centres import add_to_classes, times
 from shotcast.learning.sample import Sample
@@ -17,7 +17,7 @@ def inverse_root(matrix: np.ndarray) -> np.ndarray:
     """R with R R' = matrix^-1, from the upper triangle of a positive definite matrix, which is overwritten."""
     diagonal = np.diag_indices(len(matrix))
     matrix[diagonal] *= 1 + 4 * len(matrix) * np.finfo(matrix.dtype).eps  # a penalty can be under the rounding error
-    factorise, invert = lapack.get_lapack_funcs(("potrf", "trtri"), (matrix,))
+    factorise, invert = scipy.linalg.lapack.get_lapack_funcs(("potrf", "trtri"), (matrix,))
     root, failed = factorise(matrix, overwrite_a=True)
     if failed:
         raise np.linalg.LinAlgError("the matrix is not positive definite")
@@ -51,14 +51,14 @@ def by_columns(sample: Sample, expand: Callable[[np.ndarray], np.ndarray], penal
     for part, block in sample.blocks(len(penalty)):
         inputs, weights = expand(block), sample.weights[part]
         add_to_classes(sums, inputs, sample.codes[part], weights)
-        system = blas.dsyrk(1.0, (inputs * np.sqrt(weights)[:, None]).T, 1.0, system, overwrite_c=True)
+        system = scipy.linalg.blas.dsyrk(1.0, (inputs * np.sqrt(weights)[:, None]).T, 1.0, system, overwrite_c=True)
     root = inverse_root(system)
     coefficients = root @ (root.T @ sums.T)
 
     def left_out(positions: np.ndarray) -> np.ndarray:
         inputs, wanted = expand(sample.read(positions.ravel())), sample.targets(positions)
         residuals = wanted - times(inputs, coefficients).reshape(wanted.shape)
-        halves = blas.dtrmm(1.0, root, inputs.T, trans_a=True).T.reshape(*positions.shape, -1)
+        halves = scipy.linalg.blas.dtrmm(1.0, root, inputs.T, trans_a=True).T.reshape(*positions.shape, -1)
         hats = halves @ halves.mT * sample.weights[positions][:, None]
         misses = solve_each((1 + 1e-12) * np.eye(positions.shape[1]) - hats, residuals)
         if sample.as_new is None:

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.special import log_softmax
+import scipy
 
 from shotcast.core.backend import Array, beside, namespace, row_slices
 from shotcast.learning import ridge
@@ -106,7 +106,7 @@ def _first_guess(sample: Sample, inputs: np.ndarray, kept: np.ndarray, alpha: fl
     logits = inputs[some] @ guess.T
 
     def loss(scale: float) -> float:
-        fit = -log_softmax(scale * logits, axis=1)[np.arange(len(some)), sample.codes[some]]
+        fit = -scipy.special.log_softmax(scale * logits, axis=1)[np.arange(len(some)), sample.codes[some]]
         return (
             sample.weights.sum() * np.average(fit, weights=sample.weights[some])
             + alpha * np.sum((scale * weights) ** 2) / 2

@@ -7,7 +7,7 @@ the classes are, or that every unlabelled row belongs to one.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy
 
 from shotcast.core.backend import row_slices
 from shotcast.learning.sample import Pool, Sample
@@ -15,7 +15,7 @@ from shotcast.learning.sphere import on_sphere, sphere_origin
 from shotcast.learning.transforms import unit_length
 
 FEWEST_ROWS, MOST_ROWS = 50, 10_000
-_NEIGHBOURS = 15
+_NEIGHBOURS, _AXES = 15, 128
 _STEPS, _KEPT = 20, 0.1
 """Each step averages over neighbours, and keeps this share of the rows as they were."""
 _OWN = 0.15
@@ -28,11 +28,15 @@ class Smoothing:
     pool: np.ndarray
     """The unlabelled rows, on the sphere."""
     gists: np.ndarray
+    axes: np.ndarray | None = None
+    """Where rows are wide, the pool's principal axes, along which all this is done."""
 
     def __call__(self, rows: np.ndarray, visible: np.ndarray | None = None) -> np.ndarray:
         """`visible` is [rows, pool], where some rows may not lean on all of it."""
         flat = on_sphere(rows, self.origin)
-        return unit_length(_OWN * flat + (1 - _OWN) * (_neighbours(flat, self.pool, visible) @ self.gists))
+        flat = flat if self.axes is None else unit_length(flat @ self.axes)
+        nearest, weights = _neighbours(flat, self.pool, visible)
+        return unit_length(_OWN * flat + (1 - _OWN) * (weights[:, None] @ self.gists[nearest])[:, 0])
 
     def of_fitted(self, sample: Sample, pool: Pool) -> Sample:
         """A row is fitted on with the help of its own group, and scored without: traffic has no group in the pool."""
@@ -47,20 +51,32 @@ class Smoothing:
 def fit_smoothing(unlabelled: Sample) -> Smoothing:
     origin = sphere_origin(unlabelled)
     pool = np.concatenate([on_sphere(block, origin).astype(np.float32) for _, block in unlabelled.blocks()])
-    graph = _neighbours(pool, pool, among_themselves=True)
+    axes = None
+    if pool.shape[1] > _AXES:
+        axes = _principal_axes(pool)
+        pool = unit_length(pool @ axes)
+    nearest, weights = _neighbours(pool, pool, among_themselves=True)
+    starts = np.arange(len(pool) + 1) * _NEIGHBOURS
+    graph = scipy.sparse.csr_array((weights.ravel(), nearest.ravel(), starts), shape=(len(pool), len(pool)))
     graph = graph + graph.T
-    graph, gists = csr_array(graph / graph.sum(axis=1)[:, None]), pool
+    graph, gists = scipy.sparse.csr_array(graph / graph.sum(axis=1)[:, None]), pool
     for _ in range(_STEPS):
         gists = _KEPT * pool + (1 - _KEPT) * (graph @ gists)
-    return Smoothing(origin, pool, unit_length(gists))
+    return Smoothing(origin, pool, unit_length(gists), axes)
+
+
+def _principal_axes(pool: np.ndarray) -> np.ndarray:
+    if len(pool) < pool.shape[1]:
+        return np.ascontiguousarray(np.linalg.svd(pool, full_matrices=False).Vh[:_AXES].T)
+    return np.ascontiguousarray(np.linalg.eigh(pool.T @ pool).eigenvectors[:, -_AXES:])
 
 
 def _neighbours(
     rows: np.ndarray, pool: np.ndarray, visible: np.ndarray | None = None, *, among_themselves: bool = False
-) -> csr_array:
-    """Weights on each row's neighbours. They fade to zero at the last, so that no score jumps as a row moves."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's neighbours, and weights on them. Those fade to zero, so that no score jumps as a row moves."""
     nearest, weights = np.empty((len(rows), _NEIGHBOURS), np.intp), np.empty((len(rows), _NEIGHBOURS), np.float32)
-    for part in row_slices(len(rows), len(pool), 1 << 22):
+    for part in row_slices(len(rows), len(pool), 1 << 21):
         cosines = pool @ rows[part].astype(np.float32).T
         if among_themselves:
             np.fill_diagonal(cosines[part], -2)
@@ -68,9 +84,7 @@ def _neighbours(
             cosines[~visible[part].T] = -2
         found, near = _highest(cosines, _NEIGHBOURS + 1)
         nearest[part], weights[part] = found[:, 1:], (near[:, 1:] - near[:, :1] + 1e-6) * (near[:, 1:] > -2)
-    weights /= weights.sum(axis=1, keepdims=True).clip(1e-30)
-    starts = np.arange(len(rows) + 1) * _NEIGHBOURS
-    return csr_array((weights.ravel(), nearest.ravel(), starts), shape=(len(rows), len(pool)))
+    return nearest, weights / weights.sum(axis=1, keepdims=True).clip(1e-30)
 
 
 def _highest(table: np.ndarray, number: int) -> tuple[np.ndarray, np.ndarray]:

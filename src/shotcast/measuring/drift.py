@@ -7,7 +7,6 @@ The ten most one-sided neighbourhoods are compared with those of shuffles of who
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from shotcast.core.backend import row_slices
 from shotcast.core.caveats import Caveat, Kind
@@ -55,7 +54,7 @@ def find_drift(reference: Reference, transform: Transform, features: Features, g
     size = min(max(20, 10 * len(pooled) // len(fair)), len(pooled) // 4)
     graph, in_batch = _neighbourhoods(pooled, size, rng), np.arange(len(pooled)) < len(rows)
     sides = np.column_stack([in_batch, *(rng.permutation(in_batch) for _ in range(_SHUFFLES))])
-    counts = graph @ sides.astype(np.float32)
+    counts = np.concatenate([sides[graph[part]].sum(axis=1) for part in row_slices(len(graph), size * _SHUFFLES)])
     peaks = np.sort(counts, axis=0)[-10:].sum(axis=0)
     p_value = float(np.mean(peaks >= peaks[0]))
 
@@ -70,21 +69,20 @@ def find_drift(reference: Reference, transform: Transform, features: Features, g
     return Drift(detected=detected, p_value=p_value, rows=new, tested=len(rows), caveats=tuple(caveats))
 
 
-def _neighbourhoods(rows: np.ndarray, size: int, rng: np.random.Generator) -> csr_array:
-    """Each row with its nearest. They are sought in a shuffled order, so that no tie favours a side."""
+def _neighbourhoods(rows: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """[rows, size] Each row with its nearest. They are sought in a shuffled order, so that no tie favours a side."""
     order = rng.permutation(len(rows))
     shuffled, nearest = rows[order], np.empty((len(rows), size), np.intp)
     for part in row_slices(len(rows), len(rows)):
         nearest[part] = order[np.argpartition(gaps(rows[part], shuffled), size, axis=1)[:, :size]]
-    starts = np.arange(len(rows) + 1) * size
-    return csr_array((np.ones(nearest.size, np.float32), nearest.ravel(), starts), shape=(len(rows), len(rows)))
+    return nearest
 
 
-def _new_rows(graph: csr_array, counts: np.ndarray, batch: int) -> np.ndarray:
+def _new_rows(graph: np.ndarray, counts: np.ndarray, batch: int) -> np.ndarray:
     """The batch's rows that stand most often in the neighbourhoods that are more one-sided than chance makes them."""
     usual = np.median(counts[:, 1:].max(axis=0))
     crowded = counts[:, 0] >= min(usual + 1, np.sort(counts[:, 0])[-5])
-    votes = (graph.T @ crowded.astype(np.float32))[:batch]
+    votes = np.bincount(graph[crowded].ravel(), minlength=len(graph))[:batch]
     order = np.lexsort((-counts[:batch, 0], -votes))
     clear = (votes >= 2) & (counts[:batch, 0] >= usual - 1)
     return order[clear[order] | (np.arange(batch) < 10)]

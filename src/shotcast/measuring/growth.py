@@ -92,7 +92,7 @@ def growth(evidence: Evidence, now: Measured) -> Growth | None:
     """The head is fitted again on parts of the random rows, and scored on the rest. None with under ten groups."""
     sample, scored = evidence.fitted.sample, evidence.random
     random, rng = sample.fair, np.random.default_rng(0)
-    groups = np.unique(sample.folds.groups[random])
+    groups = np.flatnonzero(np.bincount(sample.folds.groups[random]))
     if len(groups) < 10:
         return None
     shares = (0.3, 0.55) if len(sample) <= 2000 else (0.3,)

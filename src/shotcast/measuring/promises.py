@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import betaincinv
+import scipy
 
 from shotcast.core.results import Result
 from shotcast.measuring.outcomes import Outcomes
@@ -167,7 +167,7 @@ def rows_for_precision(outcomes: Outcomes, weights: np.ndarray, precision: float
     accepted, wrong = _accepted(outcomes, weights)
     wrong, accepted = wrong[accepted >= 0.05], accepted[accepted >= 0.05]
     for rows in np.unique(np.geomspace(5, 1e5, 400).astype(int)).tolist():
-        limits = betaincinv(rows * wrong + 1, np.maximum(rows * (accepted - wrong), 1e-9), 1 - delta)
+        limits = scipy.special.betaincinv(rows * wrong + 1, np.maximum(rows * (accepted - wrong), 1e-9), 1 - delta)
         if (limits <= 1 - precision).any():
             return rows
     return None

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.special import betaincinv, rel_entr, stdtrit
+import scipy
 
 from shotcast.core.results import Interval
 
@@ -27,7 +27,7 @@ def rate(hits: np.ndarray, weights: np.ndarray, groups: np.ndarray, discount: fl
         spread = (np.bincount(groups, weights * (hits - share)) ** 2).sum() * clusters / max(clusters - 1, 1)
         seen = spread / (share * (1 - share)) if 0 < share < 1 else 1 / clusters
         rows = np.clip((clusters + 2) / (clusters * seen + 2 / clusters), clusters, rows)
-        reach = float(stdtrit(max(clusters - 1, 2), 0.975))
+        reach = float(scipy.special.stdtrit(max(clusters - 1, 2), 0.975))
     return share, wilson(share, rows * uneven / discount, reach)
 
 
@@ -39,17 +39,18 @@ def wilson(share: float, rows: float, reach: float = 1.96) -> Interval:
 
 
 def binomial_limit(errors: float, rows: float, delta: float) -> float:
-    return 1.0 if errors >= rows else float(betaincinv(errors + 1, rows - errors, 1 - delta))
+    return 1.0 if errors >= rows else float(scipy.special.betaincinv(errors + 1, rows - errors, 1 - delta))
 
 
 def kl_limit(observed: float, samples: float, delta: float) -> float:
     """The largest t with samples * kl(observed || t) <= ln(1/delta): Chernoff's bound, inverted."""
-    from scipy.optimize import brentq
 
     def excess(mean: float) -> float:
-        return samples * (rel_entr(observed, mean) + rel_entr(1 - observed, 1 - mean)) + math.log(delta)
+        return samples * (
+            scipy.special.rel_entr(observed, mean) + scipy.special.rel_entr(1 - observed, 1 - mean)
+        ) + math.log(delta)
 
     top = 1 - _TOLERANCE
     if observed >= top or excess(top) <= 0:
         return 1.0
-    return min(1.0, brentq(excess, observed, top, xtol=_TOLERANCE) + _TOLERANCE)
+    return min(1.0, scipy.optimize.brentq(excess, observed, top, xtol=_TOLERANCE) + _TOLERANCE)

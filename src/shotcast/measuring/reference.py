@@ -1,6 +1,7 @@
 """A bounded sample of rows that a classifier keeps, to tell whether new rows are like them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -34,20 +35,32 @@ class Reference:
 
     def place(self, transform: Transform, features: Features, rows: np.ndarray) -> np.ndarray:
         placed = np.empty((len(rows), len(self.origin)), np.float32)
-        for part in row_slices(*placed.shape, 1 << 18):
-            placed[part] = on_sphere(to_host(transform.apply(features.take(rows[part]))), self.origin) - self.mean
+        for part in row_slices(*placed.shape, 1 << 16):
+            directions = on_sphere(to_host(transform.apply(features.take(rows[part]))), self.origin)
+            np.subtract(directions, self.mean, out=placed[part])
         return placed
 
     def novelty(self, transform: Transform, features: Features, rows: np.ndarray) -> np.ndarray:
         """One less the cosine to the nearest fitted row."""
-        known = self.rows if self.known.all() else self.rows[self.known]
-        # With one more column, a single product gives how near each is.
-        known, found = np.column_stack([known, -np.vecdot(known, known) / 2]), np.empty(len(rows))
-        for part in row_slices(len(rows), max(known.shape), 1 << 21):
-            placed = self.place(transform, features, rows[part])
-            nearest = (np.column_stack([placed, np.ones_like(placed[:, 0])]) @ known.T).max(axis=1)
-            found[part] = np.vecdot(placed, placed) / 2 - nearest
-        return found.clip(0)
+        parts = row_slices(len(rows), max(self._known.shape), 1 << 21)
+        return np.concatenate([_least_gaps(self.place(transform, features, rows[part]), self._known) for part in parts])
+
+    def is_novel(self, transform: Transform, features: Features, rows: np.ndarray) -> np.ndarray:
+        """Whether `novelty` passes the threshold. Most rows soon meet one that is near enough, and drop out."""
+        placed, far = self.place(transform, features, rows), np.arange(len(rows))
+        for start in range(step := 1 + len(self._known) // 128):
+            far = far[_least_gaps(placed[far], self._known[start::step]) > self.threshold]
+        return np.isin(np.arange(len(rows)), far)
+
+    @cached_property
+    def _known(self) -> np.ndarray:
+        return self.rows if self.known.all() else self.rows[self.known]
+
+
+def _least_gaps(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    nearness = rows @ others.T
+    nearness -= np.vecdot(others, others) / 2
+    return (np.vecdot(rows, rows) / 2 - nearness.max(axis=1)).clip(0).astype(float)
 
 
 def gaps(rows: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -104,7 +104,7 @@ class Folds:
 
     def cuts(self, among: np.ndarray, shares: tuple[float, ...], rng: np.random.Generator) -> list[np.ndarray]:
         """For each share, a mask of the rows `among` to leave out, in whole groups, so that that share is left."""
-        order = rng.permutation(np.unique(self.groups[among]))
+        order = rng.permutation(np.flatnonzero(np.bincount(self.groups[among])))
         return [np.isin(self.groups, order[round(share * len(order)) :]) for share in shares]
 
 

@@ -69,12 +69,12 @@ class Split:
     @property
     def mostly_distinct(self) -> bool:
         """Whether copies are few enough to be traffic's own. Then a flood of them in a batch is a change."""
-        rows = np.union1d(self.scored, self.test)
-        return len(np.unique(self.grouping.items[rows])) >= 0.8 * len(rows)
+        rows = np.append(self.scored, self.test)
+        return np.count_nonzero(np.bincount(self.grouping.items[rows])) >= 0.8 * len(rows)
 
     def labelled_traffic(self, rng: np.random.Generator) -> np.ndarray:
         """The random and test rows that a batch can be compared with, in random order."""
-        rows = np.union1d(self.scored, self.test)
+        rows = np.append(self.scored, self.test)
         if self.mostly_distinct and not self.has_given_groups:
             return rng.permutation(rows)
         return self.one_of_each_group(rows, rng)
@@ -143,7 +143,7 @@ def with_test_rows(split: Split, share: float, seed: int) -> Dataset:
     if data.tests_inferred:  # a share that is asked for takes the place of a split's name
         split = split_of(data := replace(data, roles=np.where(data.roles == TEST, RANDOM, data.roles).astype("u1")))
     groups = split.groups[split.scored]
-    drawn = rng.permutation(np.unique(groups))
+    drawn = rng.permutation(np.flatnonzero(np.bincount(groups)))
     drawn = drawn[: round(fraction("The share of test rows", share) * len(drawn))]
     if not len(drawn):
         raise InputError(f"A share of {share:g} of {count(len(split.scored), 'random row')} is none. Give more.")
