@@ -12,18 +12,20 @@ import shotcast
 from shotcast import Embeddings, FewShotClassifier, Rounds
 
 
-def rounds(X, y, count, test, seed):
+def rounds(X, y, count, test, seed, groups=None):
     """The labelled rows after each round of `suggest`."""
-    rows, roles, given = np.arange(0), np.zeros(0, str), X
+    rows, roles, given = np.arange(0), np.zeros(0, str), shotcast.Unlabelled(X, groups=groups)
     while True:
         found, rest = shotcast.suggest(given, count=count, test=test, seed=seed), np.setdiff1d(np.arange(len(X)), rows)
         rows, roles = np.append(rows, rest[found.rows]), np.append(roles, found.roles)
-        given = Embeddings(X[rows], y[rows], roles=roles, unlabelled=np.delete(X, rows, axis=0), rounds=found.rounds)
+        given = Embeddings(
+            X[rows], y[rows], None, groups, roles=roles, unlabelled=np.delete(X, rows, axis=0), rounds=found.rounds
+        )
         yield given
 
 
 def alone(emb):
-    return Embeddings(emb.features, emb.labels, roles=emb.roles, rounds=emb.rounds)
+    return Embeddings(emb.features, emb.labels, groups="none", roles=emb.roles, rounds=emb.rounds)
 
 
 def by_margin(X, y, count, rng):
@@ -86,8 +88,8 @@ def loops(options, rng):
             pool = rng.integers(len(source), size=3000)  # the whole source is the traffic
             first = {}
             X = source.features[pool] + 1e-3 * rng.standard_normal((len(pool), source.dimensions), np.float32)
-            for _, emb in zip(range(8), rounds(X, source.labels[pool], 70, 50, seed), strict=False):
-                careless = Embeddings(emb.features, emb.labels, roles=emb.roles, rounds=Rounds())
+            for _, emb in zip(range(8), rounds(X, source.labels[pool], 70, 50, seed, "none"), strict=False):
+                careless = Embeddings(emb.features, emb.labels, groups="none", roles=emb.roles, rounds=Rounds())
                 for title, given in (("ours", alone(emb)), ("careless", careless)):
                     model = FewShotClassifier("ncc").fit(given)
                     if title not in first and 1 - model.guarantee_.error_bound >= target:

@@ -1,8 +1,9 @@
 """Does `validate` tell the truth about the classifier that is fitted on the same rows?
 
-python benchmarks/validation.py figures|groups|noise|forecasts|suspects [--trials N] [--head HEAD] [--pools NAME ...]
+python benchmarks/validation.py figures|few|copies|groups|noise|forecasts|suspects [--trials N] [--head HEAD]
 
-Forecasts start from --rows, and are for --times as many. With --extras 1, `figures` adds names and unlabelled rows.
+Forecasts start from --rows, and are for --times as many. With --extras 1, `figures` adds names and unlabelled rows,
+and `forecasts` names and 250 rows that `suggest` chose.
 """
 
 import numpy as np
@@ -58,6 +59,32 @@ def figures(options, rng):
         summary(name, found)
 
 
+def few(options, rng):
+    """Random rows of five classes, where tuning can flatter the scores that it is done on."""
+    for rows in (30, 60, 120, 240):
+        found = []
+        for name in options.pools:
+            source = pools.embeddings(name)
+            for _ in range(options.trials):
+                order = rng.permutation(np.flatnonzero(np.isin(source.codes, rng.permutation(source.codes)[:5])))
+                model = FewShotClassifier(options.head).fit(source.take(order[:rows]))
+                truth = pools.accuracy(model, source, order[rows:])
+                found.append((model.measured_.accuracy, *vars(model.measured_.interval).values(), truth))
+        summary(f"{rows} rows", found)
+
+
+def copies(options, rng):
+    """What the default grouping changes on real rows."""
+    for name in options.pools:
+        source = pools.embeddings(name)
+        for rows in (1000, 4000, len(source)):
+            emb = source.take(np.sort(rng.permutation(len(source))[:rows]))
+            apart = Embeddings(emb.features, emb.labels, groups="none")
+            ours, theirs = (100 * FewShotClassifier(options.head).fit(each).measured_.accuracy for each in (emb, apart))
+            grouped = rows - len(set(emb.split.groups))
+            print(f"{name}, {rows:,} rows, {grouped} copies: {ours:.2f}, and {theirs:.2f} with no groups", flush=True)
+
+
 def grouped(source, rng, rows, crossed):
     """Each drawn row becomes a group of noisy copies; or rows are dealt to speakers, who each shift theirs one way."""
     spread = source.features.std(axis=0)
@@ -81,7 +108,7 @@ def groups(options, rng):
                 emb = Embeddings(X, y, groups=names)
                 fresh = grouped(source, rng, order[400 : 8400 if crossed else 2400], crossed)
                 truth = FewShotClassifier(options.head).fit(emb).score(*fresh[:2])
-                for results, given in ((found, emb), (ignored, Embeddings(X, y))):
+                for results, given in ((found, emb), (ignored, Embeddings(X, y, groups="none"))):
                     result = FewShotClassifier(options.head).fit(given).measured_
                     results.append((result.accuracy, *vars(result.interval).values(), truth))
         summary("40 speakers" if crossed else "120 groups of near-copies", found)
@@ -99,6 +126,12 @@ def noise(options, rng):
         print(f"{rows} rows: accuracy {ours:.1%}, the commonest class {theirs:.1%}")
 
 
+def with_chosen(source, name, drawn, chosen):
+    rows, roles = np.append(drawn, chosen), ["random"] * len(drawn) + ["chosen"] * len(chosen)
+    emb = Embeddings(source.features[rows], source.labels[rows], roles=roles)
+    return pools.named(emb, name) if len(chosen) and name not in pools.STORED else emb
+
+
 def forecasts(options, rng):
     everything = []
     for name in options.pools:
@@ -107,8 +140,14 @@ def forecasts(options, rng):
             found = []
             for _ in range(options.trials):
                 drawn, rest, weights = pools.skewed(source, rng, options.times * rows)
-                ahead = shotcast.validate(source.take(drawn[:rows]), head=options.head).forecast(rows=len(drawn))
-                truth = pools.accuracy(FewShotClassifier(options.head).fit(source.take(drawn)), source, rest, weights)
+                chosen = np.arange(0)
+                if options.extras:
+                    pile = rng.permutation(len(rest))[:2000]
+                    chosen = rest[pile[shotcast.suggest(source.features[rest[pile]], count=250).rows]]
+                    rest, weights = np.delete(rest, pile), np.delete(weights, pile)
+                now, later = (with_chosen(source, name, some, chosen) for some in (drawn[:rows], drawn))
+                ahead = shotcast.validate(now, head=options.head).forecast(rows=len(drawn))
+                truth = pools.accuracy(FewShotClassifier(options.head).fit(later), source, rest, weights)
                 found.append((ahead.accuracy, *vars(ahead.interval).values(), truth))
             summary(f"{name}, from {rows} rows", found)
             everything += found
@@ -131,5 +170,9 @@ def suspects(options, rng):
 
 if __name__ == "__main__":
     pools.run(
-        __doc__, {figures: 100, groups: 50, noise: 100, forecasts: 40, suspects: 10}, rows=[250, 600], times=4, extras=0
+        __doc__,
+        {figures: 100, few: 100, copies: 1, groups: 50, noise: 100, forecasts: 40, suspects: 10},
+        rows=[250, 600],
+        times=4,
+        extras=0,
     )
