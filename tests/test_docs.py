@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from shotcast.cli import _COMMANDS, _app
+
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def python_blocks(page):
@@ -38,3 +40,15 @@ def test_links_within_the_project_resolve(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_flag_that_the_manual_shows_exists():
+    known = {
+        flag
+        for command in _COMMANDS
+        for argument in _app([command])[command].assemble_argument_collection()
+        for flag in argument.names
+    }
+    known |= set(re.findall(r"--[a-z-]+", "".join(path.read_text() for path in (ROOT / "benchmarks").glob("*.py"))))
+    shown = {flag for page in PAGES for flag in re.findall(r"(?<=[ `])--[a-z][a-z-]+", page.read_text(encoding="utf-8"))}
+    assert len(shown) > 50 and shown - known <= {"--help", "--head", "--address", "--port", "--array"}
