@@ -29,9 +29,11 @@ def read_parts(read: Reader, path: Any, layout: Layout, test: Any = None, unlabe
         raise InputError(
             f"One file is given twice in {listing(paths)}. To split a file, give --role a column of roles."
         )
-    layout = replace(layout, apart=apart, group=None if layout.group == NEAR_COPIES else layout.group)
+    group = layout.group
+    layout = replace(layout, apart=apart, group=None if group == NEAR_COPIES else group)
     first = read(paths[0], layout)
-    parts = [replace(first, repeats=True) if layout.group == NO_GROUPS and first.groups is None else first]
+    repeats = first.repeats if group is None else group == NO_GROUPS  # the option wins over what a file has stored
+    parts = [replace(first, repeats=repeats and first.groups is None)]
     own_label = None if label_file(layout) in first.files else layout.label
     layout = replace(layout, label=own_label, metadata=None, expected=first.columns, further=True, first=first)
     if test is not None:
