@@ -5,26 +5,23 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache, partial
-from itertools import compress
+from itertools import compress, product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, cast
+from typing import Annotated, Literal, cast
 
 from cyclopts import Group, Parameter
 
 from shotcast.cli.progress import progress_bar
-from shotcast.cli.saving import check_outputs
+from shotcast.cli.saving import check_outputs, flags
 from shotcast.core.errors import InputError, count, listing
 from shotcast.data.dataset import Dataset
 from shotcast.data.embeddings import Embeddings, check_embeddings, face_of
 from shotcast.data.read.loading import read_either, read_rows, read_to_embed
 from shotcast.data.read.parts import joined, read_parts
-from shotcast.data.rows import UNLABELLED, Layout, Rows
+from shotcast.data.rows import UNLABELLED, Layout, Reading, Rows
+from shotcast.encoding.encoder import FINAL, Options
 from shotcast.report.terminal.style import console, text
 
-if TYPE_CHECKING:
-    from shotcast.encoding.pipeline import Encoded
-
-_READING = Parameter(group=Group("Reading the input", sort_key=1))
 _EMBEDDING = Parameter(group=Group("Embedding images or texts", sort_key=2), show_default=False)
 
 
@@ -45,35 +42,11 @@ class Runtime:
     """Let the model run code from its own repository."""
 
 
-@Parameter(name="*")
+@Parameter(name="*", group=Group("Reading the input", sort_key=1), show_default=False)
 @dataclass(frozen=True, kw_only=True)
-class _Choice:
-    label: Annotated[str | None, _READING] = None
-    """The column or array of labels, or a file with one label for each row."""
-    column: Annotated[str | None, _READING] = None
-    """The column or array of features, texts or image paths. `emb_*` or `title,text` picks several."""
-    id: Annotated[str | None, _READING] = None
-    """The column that identifies each row, and by which --metadata is joined."""
-    group: Annotated[str | None, _READING] = None
-    """The column whose rows belong together: a patient, a speaker, a video. Or `folder`, or `none`."""
-    role: Annotated[str | None, _READING] = None
-    """The column that says of each row whether it is `random`, `chosen` or `test`."""
-    test: Annotated[str | None, _READING] = None
-    """A file or folder of test rows, which are never fitted on. `fit`, `validate` and `assess` also take a share."""
-    unlabelled: Annotated[Path | None, _READING] = None
-    """A file or folder of further rows, whose labels are not read."""
-    no_label: Annotated[tuple[str, ...], _READING, Parameter(allow_leading_hyphen=True, show_default=False)] = ()
-    """A value that stands for no label, such as -1 or unknown."""
-    keep_label: Annotated[tuple[str, ...], _READING, Parameter(allow_leading_hyphen=True, show_default=False)] = ()
-    """A value that is a class, though it looks like no label, such as -1 or nan."""
-    label_case: Annotated[Literal["merge", "keep"] | None, _READING] = None
-    """Whether labels that differ only in letter case are merged into one class, or kept apart."""
-    encoding: Annotated[str | None, _READING] = None
-    """The encoding of text files that are not Unicode, such as cp1250."""
-    metadata: Annotated[Path | None, _READING] = None
-    """A table of labels, ids and groups. It is joined by --id, or else by position."""
-    depth: Annotated[int | None, _READING] = None
-    """How many levels of a nested tree of folders name the class. By default, all."""
+class Source(Runtime, Reading):
+    """How to read an input, and how to embed it where it holds images or texts."""
+
     encoder: Annotated[tuple[str, ...], _EMBEDDING] = ()
     """A model's name on the Hugging Face Hub, its folder, or a training run's folder. `compare` takes several."""
     layer: Annotated[tuple[str, ...], _EMBEDDING] = ()
@@ -81,28 +54,19 @@ class _Choice:
     prompt: Annotated[str | None, _EMBEDDING] = None
     """What goes before every text, for models that ask for it, such as `query: `."""
 
-
-@Parameter(name="*")
-@dataclass(frozen=True, kw_only=True)
-class Source(Runtime, _Choice):
-    """How to read an input, and how to embed it where it holds images or texts."""
-
     def arguments(self) -> list[str]:
         """The flags that differ from their defaults, as the words of a command line; see `shlex.join`."""
         words = []
         for item in fields(self):
-            value, flag = getattr(self, item.name), item.name.replace("_", "-")
-            if value == item.default:
-                continue
-            if isinstance(value, bool):
-                words.append(f"--{flag}" if value else f"--no-{flag}")
-                continue
-            for each in map(str, value if isinstance(value, tuple) else [value]):
-                words += [f"--{flag}={each}"] if each.startswith("-") else [f"--{flag}", each]
+            value = getattr(self, item.name)
+            if value != item.default:
+                name, value = (f"no_{item.name}", True) if value is False else (item.name, value)
+                for each in value if isinstance(value, tuple) else [value]:
+                    words += flags(**{name: each})
         return words
 
     def layout(self) -> Layout:
-        return Layout(**{item.name: getattr(self, item.name) for item in fields(Layout) if hasattr(self, item.name)})
+        return Layout(**{item.name: getattr(self, item.name) for item in fields(Reading)})
 
 
 def read(path: Path, source: Source, outputs: Sequence[Path | None] = ()) -> Embeddings:
@@ -115,7 +79,7 @@ def read(path: Path, source: Source, outputs: Sequence[Path | None] = ()) -> Emb
 
 def read_pool(path: Path, source: Source, outputs: Sequence[Path | None] = ()) -> Dataset:
     """As `read`, for an input that may have no labels yet, or those of one class."""
-    return _only(path, source, replace(source.layout(), labelled=None), outputs)()
+    return _only(path, source, replace(source.layout(), labelled=None), outputs)
 
 
 def candidates(
@@ -125,7 +89,33 @@ def candidates(
 
     Files of features may stand beside a folder or table that is to be embedded.
     """
-    return {name: partial(_labelled, make) for name, make in _inputs(paths, source, source.layout(), outputs).items()}
+    _check_choices(paths, source)
+    parts = partial(_parts, source=source, layout=source.layout(), outputs=outputs, alone=len(paths) == 1)
+    parts_of = cache(parts) if source.encoder else parts
+    raw = [path for path in paths if source.encoder and (len(paths) == 1 or parts_of(path)[0].raw)]
+    if source.encoder and not raw:
+        raise InputError("Every input holds features already. Leave out --encoder, or give the texts or images.")
+    layers = source.layer or (FINAL,)
+    waiting: dict[tuple[Path, str], dict[str, list[Rows]]] = {}
+
+    def embedded(path: Path, encoder: str, layer: str) -> Embeddings:
+        """The pass that makes one layer leaves the others waiting, until they are asked for."""
+        if layer not in waiting.get((path, encoder), {}):
+            waiting[path, encoder] = encode_with_bar(parts_of(path), encoder, layers, source)
+        return _labelled(joined(*waiting[path, encoder].pop(layer)))
+
+    def stored(path: Path) -> Embeddings:
+        return _labelled(_dataset(parts_of(path), replace(source, layer=())))
+
+    found: dict[str, Callable[[], Embeddings]] = {}
+    differs = (len(raw) > 1, len(source.encoder) > 1 or len(layers) == 1, source.layer)
+    for path, name in zip(paths, _short_names(paths), strict=True):
+        if path not in raw:
+            found[name] = partial(stored, path)
+            continue
+        for encoder, layer in product(source.encoder, layers):
+            found[" ".join(compress((name, encoder, layer), differs))] = partial(embedded, path, encoder, layer)
+    return found
 
 
 def announce(*parts: Rows) -> None:
@@ -146,60 +136,44 @@ def _described(rows: Rows) -> str:
     return " ".join(words)
 
 
-def _labelled(make: Callable[[], Dataset]) -> Embeddings:
-    emb = face_of(make())
+def _labelled(data: Dataset) -> Embeddings:
+    emb = face_of(data)
     check_embeddings(emb)
     return cast(Embeddings, emb)
 
 
-def _only(path: Path, source: Source, layout: Layout, outputs: Sequence[Path | None]) -> Callable[[], Dataset]:
+def _only(path: Path, source: Source, layout: Layout, outputs: Sequence[Path | None]) -> Dataset:
     if len(source.encoder) > 1 or len(source.layer) > 1:
         raise InputError("This command takes one --encoder and one --layer. To rank several, use: shotcast compare")
-    (only,) = _inputs([path], source, layout, outputs).values()
-    return only
+    _check_choices([path], source)
+    return _dataset(_parts(path, source, layout, outputs, alone=True), source)
 
 
-def _inputs(
-    paths: Sequence[Path], source: Source, layout: Layout, outputs: Sequence[Path | None]
-) -> dict[str, Callable[[], Dataset]]:
+def _check_choices(paths: Sequence[Path], source: Source) -> None:
     if (source.layer or source.prompt) and not source.encoder:
         raise InputError("--layer and --prompt say how to embed. Give --encoder too, or leave them out for features.")
     for what, given in (("input", paths), ("--encoder", source.encoder), ("--layer", source.layer)):
         if repeated := [item for item, times in Counter(given).items() if times > 1]:
             raise InputError(f"The {what} {listing(repeated)} is given twice. Give each once.")
 
-    def parts_of(path: Path) -> list[Rows]:
-        if source.encoder and len(paths) == 1:
-            parts = read_to_embed(path, layout, source.test, source.unlabelled)
-        else:
-            reader = read_either if source.encoder else read_rows
-            parts = read_parts(reader, path, layout, source.test, source.unlabelled)
-        images = (value for rows in parts if rows.raw for value in rows.values if isinstance(value, Path))
-        if any(output and os.path.exists(output) for output in outputs):
-            check_outputs(*outputs, inputs=[*(file for rows in parts for file in rows.files), *images])
-        announce(*parts)
-        return parts
 
-    names = dict(zip(paths, _short_names(paths), strict=True))
-    if not source.encoder:
-        return {name: partial(lambda path: joined(*parts_of(path)), path) for path, name in names.items()}
-    once = cache(parts_of)
-    raw = [path for path in paths if len(paths) == 1 or once(path)[0].raw]
-    if not raw:
-        raise InputError("Every input holds features already. Leave out --encoder, or give the texts or images.")
-    found: dict[str, Callable[[], Dataset]] = {}
-    for path, name in names.items():
-        if path not in raw:
-            found[name] = partial(_layer, partial(once, path), replace(source, layer=()), "final", {})
-            continue
-        for encoder in source.encoder:
-            one, waiting = replace(source, encoder=(encoder,)), dict[str, list[Rows]]()
-            for layer in source.layer or ("final",):
-                differs = (len(raw) > 1, len(source.encoder) > 1 or len(source.layer) < 2, source.layer)
-                found[" ".join(compress((name, encoder, layer), differs))] = partial(
-                    _layer, partial(once, path), one, layer, waiting
-                )
-    return found
+def _parts(path: Path, source: Source, layout: Layout, outputs: Sequence[Path | None], alone: bool) -> list[Rows]:
+    """An input that stands `alone` beside an encoder has to hold examples."""
+    if source.encoder and alone:
+        parts = read_to_embed(path, layout)
+    else:
+        parts = read_parts(read_either if source.encoder else read_rows, path, layout, source.test, source.unlabelled)
+    images = (value for rows in parts if rows.raw for value in rows.values if isinstance(value, Path))
+    if any(output and os.path.exists(output) for output in outputs):
+        check_outputs(*outputs, inputs=[*(file for rows in parts for file in rows.files), *images])
+    announce(*parts)
+    return parts
+
+
+def _dataset(parts: list[Rows], source: Source) -> Dataset:
+    if source.encoder:
+        (parts,) = encode_with_bar(parts, source.encoder[0], source.layer or (FINAL,), source).values()
+    return joined(*parts)
 
 
 def _short_names(paths: Sequence[Path]) -> list[str]:
@@ -211,26 +185,9 @@ def _short_names(paths: Sequence[Path]) -> list[str]:
     return [str(path) for path in paths]
 
 
-def _layer(parts: Callable[[], list[Rows]], source: Source, layer: str, waiting: dict[str, list[Rows]]) -> Dataset:
-    """One layer's features. The pass that makes it leaves the other layers in `waiting`, until they are asked for."""
-    if layer not in waiting:
-        layers = source.layer or ("final",)
-        encoded = [
-            encode_with_bar(rows, source.encoder[0], layers, source, source.prompt).layers if rows.raw else {}
-            for rows in parts()
-        ]
-        waiting |= {
-            name: [each.get(name, rows) for each, rows in zip(encoded, parts(), strict=True)] for name in layers
-        }
-    return joined(*waiting.pop(layer))
+def encode_with_bar(parts: list[Rows], encoder: str, layers: Sequence[str], source: Source) -> dict[str, list[Rows]]:
+    from shotcast.encoding.pipeline import encode_parts
 
-
-def encode_with_bar(
-    examples: Rows, encoder: str, layers: Sequence[str], runtime: Runtime, prompt: str | None = None
-) -> "Encoded":
-    from shotcast.encoding.encoder import Options
-    from shotcast.encoding.pipeline import encode
-
-    options = Options(prompt=prompt, **{item.name: getattr(runtime, item.name) for item in fields(Runtime)})
+    options = Options(prompt=source.prompt, **{item.name: getattr(source, item.name) for item in fields(Runtime)})
     with progress_bar(f"Embedding with {encoder}") as progress:
-        return encode(examples, encoder, layers, options, progress)
+        return encode_parts(parts, encoder, layers, options, progress)

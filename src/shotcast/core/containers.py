@@ -19,22 +19,15 @@ from shotcast.core.versions import Format
 
 
 def write_versioned(
-    path: str | PathLike[str],
-    kind: Format,
-    arrays: Mapping[str, np.ndarray],
-    details: Mapping[str, Any],
-    version: int | None = None,
+    path: str | PathLike[str], kind: Format, arrays: Mapping[str, np.ndarray], details: Mapping[str, Any]
 ) -> None:
-    """Write `arrays`, with `details` as JSON in a tensor of bytes, since a safetensors header has a size limit.
-
-    An older `version` is for contents that an older release would read rightly.
-    """
+    """Write `arrays`, with `details` as JSON in a tensor of bytes, since a safetensors header has a size limit."""
     tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     tensors["details"] = np.frombuffer(json.dumps(details).encode(), np.uint8)
     with replacing(path) as scratch:
         mode = scratch.stat().st_mode
         try:
-            save_file(tensors, scratch, {"format": kind.name, "version": str(version or kind.version)})
+            save_file(tensors, scratch, {"format": kind.name, "version": str(kind.version)})
         except SafetensorError as error:
             raise OSError(str(error)) from error
         scratch.chmod(mode)  # the library would leave the file readable by its owner alone

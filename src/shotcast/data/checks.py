@@ -1,7 +1,9 @@
 """Checks on features and labels as users hand them over."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import fields
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,13 @@ from shotcast.core.errors import InputError, count, listing
 from shotcast.core.limits import check_limit
 
 _LARGEST = 1e70  # fourth moments of anything larger overflow a double
+
+
+def check_options(given: Iterable[str], *kinds: Any) -> None:
+    """Refuse a keyword that is a field of none of these dataclasses."""
+    known = [item.name for kind in kinds for item in fields(kind)]
+    if unknown := [name for name in given if name not in known]:
+        raise InputError(f"There is no option {listing(map(repr, unknown))}. The options are {', '.join(known)}.")
 
 
 def check_memory(what: str, needed: int) -> None:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,23 +19,41 @@ PER_ROW = ("values", "labels", "ids", "groups", "roles", "examples", "lines")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
-    """Where an input keeps what. A part that is not named is looked for under its usual names."""
+class Reading:
+    """Where an input keeps what, as flags and as keywords. What is not named is looked for under its usual names."""
 
-    label: str | PathLike[str] | None = None
+    label: str | None = None
+    """The column or array of labels, or a file with one label for each row."""
     column: str | None = None
+    """The column or array of features, texts or image paths. `emb_*` or `title,text` picks several."""
     id: str | None = None
+    """The column that identifies each row, and by which --metadata is joined."""
     group: str | None = None
-    """A column, or "none" to take no column or array for groups."""
+    """The column whose rows belong together: a patient, a speaker, a video. Or `folder`, or `none`."""
     role: str | None = None
-    metadata: str | PathLike[str] | None = None
-    depth: int | None = None
-    test: str | PathLike[str] | None = None
-    """The test rows that were asked for, which win over a split named `test`."""
-    no_label: Any = ()
-    keep_label: Any = ()
-    label_case: str | None = None
+    """The column that says of each row whether it is `random`, `chosen` or `test`."""
+    test: str | None = None
+    """A file or folder of test rows, which are never fitted on. `fit`, `validate` and `assess` also take a share."""
+    unlabelled: Path | None = None
+    """A file or folder of further rows, whose labels are not read."""
+    no_label: tuple[str, ...] = ()
+    """A value that stands for no label, such as -1 or unknown."""
+    keep_label: tuple[str, ...] = ()
+    """A value that is a class, though it looks like no label, such as -1 or nan."""
+    label_case: Literal["merge", "keep"] | None = None
+    """Whether labels that differ only in letter case are merged into one class, or kept apart."""
     encoding: str | None = None
+    """The encoding of text files that are not Unicode, such as cp1250."""
+    metadata: Path | None = None
+    """A table of labels, ids and groups. It is joined by --id, or else by position."""
+    depth: int | None = None
+    """How many levels of a nested tree of folders name the class. By default, all."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout(Reading):
+    """The user's options, with what the caller knows of a file."""
+
     labelled: bool | None = True
     """None where there may be no labels. False where they are neither needed nor read, as in rows to be predicted."""
     expected: Sequence[str] | None = None

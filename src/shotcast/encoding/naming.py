@@ -10,7 +10,7 @@ from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, listing
 from shotcast.core.files import as_path
 from shotcast.core.results import Label
-from shotcast.data.checks import as_text, of_one_kind
+from shotcast.data.checks import as_text, check_options, of_one_kind
 from shotcast.data.dataset import as_dataset
 from shotcast.data.embeddings import Embeddings, check_embeddings
 from shotcast.data.modality import modality_of
@@ -33,6 +33,7 @@ def with_names(emb: Embeddings, descriptions: Any = None, *, encoder: Any = None
     `encoder` and the options are those of `FewShotClassifier.use_encoder`.
     """
     check_embeddings(emb)
+    check_options(options, Options)
     data, modality, rows = emb.dataset, modality_of(emb.provenance.modality), emb.split.fitted
     if not modality.has_tokens and (modality.name or encoder is None):
         raise InputError("Class names need rows from a named text encoder. Embed the texts with --encoder, or `embed`.")

@@ -54,6 +54,14 @@ def encode(
     return job.result()
 
 
+def encode_parts(
+    parts: Sequence[Rows], encoder: Any, layers: Sequence[str], options: Options, progress: Progress | None = None
+) -> dict[str, list[Rows]]:
+    """An input's files in each layer. Those that hold features already stay as they are."""
+    encoded = [encode(rows, encoder, layers, options, progress).layers if rows.raw else {} for rows in parts]
+    return {layer: [each.get(layer, rows) for each, rows in zip(encoded, parts, strict=True)] for layer in layers}
+
+
 class _Job:
     def __init__(self, examples: Rows, model: Model, layers: Sequence[str], options: Options) -> None:
         self.examples, self.model, self.layers, self.options = examples, model, layers, options

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError
 from shotcast.core.files import file_format
 from shotcast.core.tensors import open_tensors
+from shotcast.data.checks import check_options
 from shotcast.data.embeddings import face_of
 from shotcast.data.modality import modality_of
 from shotcast.data.read import names
@@ -28,28 +29,13 @@ from shotcast.data.read.names import like, plain_name, quoted
 from shotcast.data.read.parts import joined, read_parts
 from shotcast.data.read.table import NoContentError, Table, table_of
 from shotcast.data.read.trees import read_folder
-from shotcast.data.rows import UNLABELLED, Layout, Rows
+from shotcast.data.rows import UNLABELLED, Layout, Reading, Rows
 from shotcast.data.stored import read_embeddings
 
 _Reader = Callable[[Table, Layout], Rows]
 
 
-def load(
-    path: str | PathLike[str],
-    label: str | PathLike[str] | None = None,
-    *,
-    column: str | None = None,
-    id: str | None = None,
-    group: str | None = None,
-    metadata: str | PathLike[str] | None = None,
-    role: str | None = None,
-    test: str | PathLike[str] | None = None,
-    unlabelled: str | PathLike[str] | None = None,
-    no_label: Any = (),
-    keep_label: Any = (),
-    label_case: Literal["merge", "keep"] | None = None,
-    encoding: str | None = None,
-) -> Any:
+def load(path: str | PathLike[str], label: Any = None, **options: Any) -> Any:
     """Read `Embeddings` from .safetensors, .npz, .npy, .pt, Parquet, Arrow, CSV, TSV, JSON or a folder of shards.
 
     `label`, `id`, `group` and `role` name a column or an array, and `column` the features: one name, a pattern such
@@ -60,9 +46,9 @@ def load(
     looks like none. `label_case` says whether "Cat" and "cat" are merged or kept apart. A repeating column such as
     `patient` gives the groups, unless `group="none"`. A saved `Unlabelled` comes back as one.
     """
-    layout = Layout(label=label, column=column, id=id, group=group, role=role, metadata=metadata, test=test)
-    layout = replace(layout, no_label=no_label, keep_label=keep_label, label_case=label_case, encoding=encoding)
-    return face_of(joined(*read_parts(read_rows, path, layout, test, unlabelled)))
+    check_options(options, Reading)
+    layout = Layout(label=label, **options)
+    return face_of(joined(*read_parts(read_rows, path, layout, layout.test, layout.unlabelled)))
 
 
 def read_rows(path: Path, layout: Layout) -> Rows:
@@ -75,9 +61,9 @@ def read_either(path: Path, layout: Layout, *, examples_first: bool = False) -> 
     return _read(path, layout, *((_examples, _features) if examples_first else (_features, _examples)))
 
 
-def read_to_embed(path: Any, layout: Layout, test: Any, unlabelled: Any) -> list[Rows]:
+def read_to_embed(path: Any, layout: Layout) -> list[Rows]:
     """An input's files, of which one at least has examples. The others may have been embedded already."""
-    parts = read_parts(partial(read_either, examples_first=True), path, replace(layout, test=test), test, unlabelled)
+    parts = read_parts(partial(read_either, examples_first=True), path, layout, layout.test, layout.unlabelled)
     if not any(rows.raw for rows in parts):
         raise InputError(f"{path} holds features already. Leave out --encoder, or name its examples with --column.")
     return parts

@@ -58,7 +58,7 @@ def _spelled_numbers(table: Table, name: str, decimal_comma: bool, skip: set[int
 
 def _parse_vector(cell: str) -> np.ndarray:
     if "..." in cell:
-        raise ValueError("it was printed with '...' in index of most of its numbers; save vector.tolist() instead")
+        raise ValueError("it was printed with '...' in place of most of its numbers; save vector.tolist() instead")
     if sum(map(cell.count, "[({")) != sum(map(cell.count, "])}")):
         raise ValueError("its bracket is not closed, so it was cut short")
     with suppress(ValueError):  # the usual form, several times faster
