@@ -271,8 +271,8 @@ def test_version_1_still_opens():
 
 
 def test_a_newer_version_is_refused(tmp_path):
-    save_file({"new": X}, tmp_path / "a", {"format": "shotcast-embeddings", "version": "3"})
-    with pytest.raises(InputError, match=r"version 3.*Upgrade"):
+    save_file({"new": X}, tmp_path / "a", {"format": "shotcast-embeddings", "version": "4"})
+    with pytest.raises(InputError, match=r"version 4.*Upgrade"):
         load(tmp_path / "a")
 
 

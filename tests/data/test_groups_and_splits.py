@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tables import CODES, LABELS, SERIES, X, caveat, kinds, numbered, png, table, write
+from tables import CODES, LABELS, SERIES, TEXTS, X, caveat, kinds, numbered, png, table, write
 
 from shotcast import Embeddings, InputError, embed, load
 from shotcast.data.read.loading import read_either, read_rows
@@ -52,6 +52,13 @@ def test_none_takes_nothing_for_groups_but_a_column_of_that_name():
         assert (rows.groups, rows.caveats) == (None, ())
     assert read_rows(Path("a.npz"), Layout(group="none", metadata=csv(patient=PATIENTS))).groups is None
     assert read_rows(csv(none=PATIENTS), Layout(group="none")).groups.tolist() == PATIENTS
+
+
+def test_a_stored_none_holds_until_another_group_is_given():
+    embed(TEXTS, numbered, labels=LABELS, group="none").save("stored")
+    assert load("stored").dataset.repeats
+    assert not load("stored", group="near-copies").dataset.repeats
+    assert not load("stored", metadata=csv(patient=PATIENTS), group="patient").dataset.repeats
 
 
 @pytest.mark.parametrize(

@@ -81,9 +81,9 @@ def test_ids_that_clash_groups_in_one_file_and_labels_of_another_type():
     emb = load("a.npz", test="test.csv")
     assert emb.labels.tolist() == CODES[:11].tolist()
     assert emb.ids.tolist() == [*"01234567", "test.csv:0", "test.csv:1", "test.csv:2"]
-    assert emb.groups.tolist()[6:] == ["3", "3", "test.csv:0", "test.csv:1", "test.csv:2"]
+    assert emb.groups.tolist()[6:] == ["3", "3", "row 8", "row 9", "row 10"]
     assert "groups_missing" in kinds(emb) and emb.rounds.blank_tests == 1
-    with pytest.raises(InputError, match="none of the labels 0, 1, 2, but 'moss'"):
+    with pytest.raises(InputError, match="none of the labels 0, 1, 2, but 'fern', 'moss', 'oak'"):
         load("a.npz", test=part("test.csv", slice(8, None)))
 
 
@@ -128,10 +128,9 @@ def test_a_test_folder_inside_the_main_one_is_read_once():
             Path("photos", "test" if row > 5 else "train", label, f"{LABELS[row // 6 * 6 : row].count(label)}.png"),
             png(row),
         )
-    pooled = embed("photos", numbered)
-    assert by_row(pooled) == dict(enumerate(LABELS)) and set(pooled.roles) == {"random"}
-    for main in ("photos", "photos/train"):
-        emb = embed(main, numbered, test="photos/test")
+    for main, test in (("photos", None), ("photos", "photos/test"), ("photos/train", "photos/test")):
+        emb = embed(main, numbered, test=test)
+        assert emb.dataset.tests_inferred == (test is None)
         assert by_row(emb) == dict(enumerate(LABELS)) and len(set(emb.ids)) == len(emb) == 12
         assert ((emb.features[:, 0] > 5) == (emb.roles == "test")).all() and "splits_pooled" not in kinds(emb)
 
@@ -167,15 +166,15 @@ def version(path):
         return file.metadata()["version"], json.loads(file.get_tensor("details").tobytes())
 
 
-def test_only_roles_and_unlabelled_rows_need_version_2():
+def test_every_file_is_written_as_version_3():
     note = Caveat("some_kind", "A note.", "input")
     Embeddings(X, LABELS, roles="random", columns=SERIES, caveats=[note]).save("a")
     number, details = version("a")
-    assert number == "1" and {"classes", "ids", "groups", "examples", "caveats", "provenance"} <= details.keys()
+    assert number == "3" and {"classes", "ids", "groups", "examples", "caveats", "provenance"} <= details.keys()
     assert (load("a").columns, kinds(load("a")), load("a").caveats[0].about) == (tuple(SERIES), ["some_kind"], "input")
     for emb in (Embeddings(X, LABELS, roles=ROLES), Embeddings(X, LABELS, unlabelled=X[:2]), Unlabelled(X)):
         emb.save("a")
-        assert version("a")[0] == "2"
+        assert version("a")[0] == "3"
 
 
 @pytest.mark.parametrize("known", [(False, True), (True, False)])
@@ -199,3 +198,24 @@ def test_version_2_still_opens():
     assert (emb.roles.tolist(), emb.ids.tolist(), emb.columns) == (["random", "chosen", "test"], [5, 6, 7], ("a", "b"))
     assert (emb.unlabelled.features.tolist(), emb.unlabelled.examples) == ([[6, 7]], ("four",))
     assert (kinds(emb), emb.rounds.look) == (["some_kind"], 2)
+
+
+def test_version_3_still_opens():
+    emb = load(SAMPLES / "embeddings-v3.safetensors")
+    assert (emb.features.tolist(), emb.labels.tolist()) == ([[0, 1], [2, 3], [4, 5]], ["007", "café", "007"])
+    assert (emb.roles.tolist(), emb.unlabelled.features.tolist()) == (["random", "chosen", "test"], [[6, 7]])
+    assert (emb.dataset.repeats, emb.dataset.tests_inferred) == (True, True)
+    assert emb.rounds == Rounds(look=2, blank_tests=1, looks=5, open_tests=3, seed=7)
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_older_versions_claim_nothing_that_they_did_not_store(number):
+    data = load(SAMPLES / f"embeddings-v{number}.safetensors").dataset
+    assert (data.repeats, data.tests_inferred, data.rounds.looks, data.rounds.open_tests) == (False, False, None, 0)
+
+
+def test_an_unknown_option_is_named_beside_the_known_ones():
+    with pytest.raises(InputError, match=r"no option 'lable'.*label, column"):
+        load("a.csv", lable="intent")
+    with pytest.raises(InputError, match=r"no option 'further'.*depth, device"):
+        embed(TEXTS, numbered, further=True)
