@@ -96,21 +96,22 @@ def classes_of(root: Path, paths: list[Path], depth: int | None) -> Folder:
     return Folder(paths, labels, groups, tuple(caveats), splits)
 
 
+def none_found(root: Path, found: list[Path], wanted: str) -> InputError:
+    only = listing([path.relative_to(root) for path in found if path != root], 3) or "hidden files, if any"
+    return InputError(f"There are no {wanted} under {root}, only {only}. Check the path.")
+
+
 def no_classes(root: Path) -> InputError:
     return InputError(f"The files in {root} are in no class folder. Give each class one, or give a table of labels.")
 
 
-def scan_folder(root: str | os.PathLike[str], *, depth: int | None = None) -> Folder:
+def scan_folder(root: Path) -> Folder:
     """The labelled images of a tree with a folder for each class. Any splits are pooled."""
-    if not os.path.isdir(root):
-        raise InputError(f"{root} is not a folder. Check the path.")
-    root = Path(root)
     found = list(walk(root))
     paths = [path for path in found if path.suffix.lower() in IMAGES]
     if not paths:
-        only = listing([path.relative_to(root) for path in found if path != root], 3) or "hidden files, if any"
-        raise InputError(f"There are no images under {root}, only {only}. Give a folder of JPEG or PNG files.")
-    tree = classes_of(root, paths, depth)
+        raise none_found(root, found, "images")
+    tree = classes_of(root, paths, None)
     kept = [row for row in zip(paths, tree.labels, tree.groups, strict=True) if row[1]]
     if not kept:
         raise no_classes(root)

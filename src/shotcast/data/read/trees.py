@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from shotcast.core.errors import InputError, listing
+from shotcast.core.errors import InputError
 from shotcast.core.files import Text
 from shotcast.data.modality import modality_of
 from shotcast.data.read import names
 from shotcast.data.read.columns import set_aside
 from shotcast.data.read.examples import image_rows, is_image, text_rows
-from shotcast.data.read.folders import Folder, classes_of, left_out, no_classes, walk
+from shotcast.data.read.folders import Folder, classes_of, left_out, no_classes, none_found, walk
 from shotcast.data.read.formats import read_shards, read_table
 from shotcast.data.read.groups import with_guessed_groups
 from shotcast.data.read.labels import read_labels
@@ -41,8 +41,7 @@ def read_folder(root: Path, layout: Layout, *, embedding: bool) -> Table | Rows:
     if not embedding:
         raise InputError(f"{root} is a folder. To embed what it holds, give --encoder (shotcast.embed in Python).")
     if not images and not texts:
-        only = listing([path.relative_to(root) for path in found if path != root], 3) or "hidden files, if any"
-        raise InputError(f"There are no images, text files or shards under {root}, only {only}. Check the path.")
+        raise none_found(root, found, "images, text files or shards")
     if 2 * len(images) >= len(texts):
         paths, rows = images, image_rows(images)
     else:
