@@ -132,7 +132,7 @@ def test_features_that_differ_are_refused_and_the_earlier_export_stays(emb, fold
             return encoder
         return replace(encoder, forward=lambda batch: fault(encoder.forward(batch), batch))
 
-    monkeypatch.setattr("shotcast.encoding.exported.graph_encoder", faulty)
+    monkeypatch.setattr("shotcast.encoding.export_folder.graph_encoder", faulty)
     with pytest.raises(InputError, match="does not match its original"):
         exported(emb, folder, encoder=folder)
     assert os.listdir(folder.parent) == ["export"]

@@ -1,7 +1,7 @@
 """What every kind of model is reduced to, before and after it is loaded."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -20,16 +20,13 @@ NO_LIMIT = 1_000_000
 
 @dataclass(frozen=True, kw_only=True)
 class Graph:
-    """An ONNX file, how examples are prepared for it, and how one of its outputs becomes features."""
+    """An ONNX file, how images are prepared for it, and how one of its outputs becomes features."""
 
     path: Path
     output: str
     pooling: str = "none"
     normalize: bool = False
     pixels: "Pixels | None" = None
-    tokenizer: Any = None
-    """One of the tokenizers library's, set to truncate as the model needs."""
-    prompt: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +48,7 @@ class Encoder:
     source_classes: tuple[str, ...] = ()
     caveats: tuple[Caveat, ...] = ()
     tokenizer: Any = None
-    """One of the tokenizers library's, which an export takes along."""
+    """One of the tokenizers library's, set to truncate as the model needs. An export takes it along."""
     graph: Graph | None = None
     """What `forward` runs, for an ONNX encoder."""
 
@@ -96,6 +93,18 @@ class Options:
             whole_number("The batch size", self.batch_size)
         if not isinstance(self.prompt, str | None):
             raise InputError(f"The prompt must be a text, such as 'query: ', not {self.prompt!r}.")
+
+
+def prompted(encoder: Encoder, prompt: str | None) -> Encoder:
+    """The encoder with `prompt` put before every text."""
+    if not prompt:
+        return encoder
+
+    def after_prompt(step: Callable[[list[str]], Any]) -> Callable[[list[str]], Any]:
+        return lambda texts: step([prompt + text for text in texts])
+
+    tokens = None if encoder.tokens is None else after_prompt(encoder.tokens)
+    return replace(encoder, prepare=after_prompt(encoder.prepare or list), tokens=tokens)
 
 
 def wrong_modality(name: str, modality: Modality) -> InputError:

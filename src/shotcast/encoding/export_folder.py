@@ -1,23 +1,28 @@
-"""An export: a folder with a classifier, its encoder as ONNX, and a versioned record of how the two are used."""
+"""An export: a folder with a classifier, its encoder as ONNX, and a versioned record of how the two are used.
+
+As an encoder, it gives features that carry the revision, layer and settings of its original.
+"""
 
 import json
 import os
-import secrets
-import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-from shotcast.core.atomic import check_writable
-from shotcast.core.errors import InputError, listing
+from shotcast.core.caveats import Caveat
+from shotcast.core.errors import InputError
 from shotcast.core.files import reading
 from shotcast.core.result_files import plain
 from shotcast.core.versions import Format
+from shotcast.data.identity import prompt_of
+from shotcast.data.modality import Modality, modality_of
 from shotcast.data.provenance import Provenance, read_provenance
 from shotcast.encoding.digests import file_digest
+from shotcast.encoding.encoder import Encoder, Graph, Model, wrong_modality
+from shotcast.encoding.graphs import POOLINGS, graph_encoder, open_session, read_tokenizer, runtime
+from shotcast.encoding.pixels import Pixels
 
 EXPORT = Format("shotcast-export")
 RECORD = "export.json"
@@ -29,8 +34,7 @@ TOKENIZER = "tokenizer.json"
 class Export:
     original: Provenance
     """The encoder that was exported, whose features the graph gives."""
-    graph: Mapping[str, Any]
-    """The ONNX file, and how it is fed and pooled."""
+    graph: Graph
     caveats: list[tuple[str, str]]
     """The kind and the text of each that the encoder came with."""
     digests: Mapping[str, str]
@@ -60,69 +64,53 @@ def read_export(folder: Path) -> Export:
         raise InputError(f"{path} is not the record of an export. Give a folder that `shotcast export` wrote.")
     stored = EXPORT.upgrade(stored, stored.get("version"), folder)
     with reading(path, LookupError, TypeError, ValueError):
-        return Export(
-            original=read_provenance(stored["original"]),
-            graph=dict(stored["graph"]),
-            caveats=[(kind, text) for kind, text in stored["caveats"]],
-            digests=dict(stored["digests"]),
+        original, steps, digests = read_provenance(stored["original"]), stored["graph"], dict(stored["digests"])
+        if steps["pooling"] not in POOLINGS or steps["file"] not in digests:
+            raise ValueError("its graph is not one that was exported")
+        graph = Graph(
+            path=folder / steps["file"],
+            output=steps["output"],
+            pooling=steps["pooling"],
+            normalize=steps["normalize"],
+            pixels=Pixels(**steps["pixels"]) if modality_of(original.modality).has_pixels else None,
         )
+        caveats = [(kind, text) for kind, text in stored["caveats"]]
+    return Export(original=original, graph=graph, caveats=caveats, digests=digests)
 
 
 def write_record(folder: Path, export: Export) -> None:
     header = {"format": EXPORT.name, "version": EXPORT.version, "shotcast": version("shotcast")}
-    (folder / RECORD).write_text(json.dumps(header | plain(export), indent=1) + "\n", encoding="ascii")
+    steps = {name: plain(getattr(export.graph, name)) for name in ("output", "pooling", "normalize", "pixels")}
+    record = header | plain(export) | {"graph": {"file": export.graph.path.name, **steps}}
+    (folder / RECORD).write_text(json.dumps(record, indent=1) + "\n", encoding="ascii")
 
 
-def check_files(folder: Path, export: Export) -> None:
-    """ONNX keeps no checksum, and a graph with damaged weights would still give numbers."""
+def exported_model(path: str | os.PathLike[str], modality: Modality, prompt: str | None) -> Model:
+    folder = Path(os.path.abspath(os.path.expanduser(path)))
+    export = read_export(folder)
+    original = export.original
+    if original.modality != modality.name:
+        raise wrong_modality(str(folder), modality)
+    if prompt not in (None, prompt_of(original)):
+        raise InputError(f"{folder} was exported with the prompt {prompt_of(original)!r}. Leave out --prompt.")
+    load = cache(partial(_load, folder, export, modality))
+    return Model(name=str(folder), revision=original.revision, load=load, layer=original.layer)
+
+
+def _load(folder: Path, export: Export, modality: Modality) -> Encoder:
+    runtime(f"The export {folder}")
+    # ONNX keeps no checksum, and a graph with damaged weights would still give numbers.
     for name, digest in export.digests.items():
         if not (folder / name).is_file() or file_digest(folder / name) != digest:
             raise InputError(
                 f"{folder / name} is missing, or is not the file that was exported. Copy the folder again."
             )
-
-
-@contextmanager
-def replacing_export(folder: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch folder, which takes the place of `folder` once the block has ended well."""
-    target = Path(os.path.realpath(os.path.expanduser(folder)))
-    check_writable(target / RECORD)
-    scratch, earlier = (
-        target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.{end}") for end in ("part", "old")
+    return graph_encoder(
+        export.graph,
+        open_session(export.graph.path),
+        tokenizer=read_tokenizer(folder / TOKENIZER) if modality.has_tokens else None,
+        prompt=prompt_of(export.original),
+        settings=export.original.settings,
+        source_classes=export.original.source_classes,
+        caveats=tuple(Caveat(kind, text) for kind, text in export.caveats),
     )
-    try:
-        _check_replaceable(target)
-        scratch.mkdir(parents=True)
-        yield scratch
-        for path in scratch.iterdir():
-            with open(path, "rb+") as file:
-                os.fsync(file.fileno())
-        _check_replaceable(target)
-        _swap(scratch, target, earlier)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {folder}: {error.strerror or error}. Free some space or choose another place."
-        ) from error
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _check_replaceable(target: Path) -> None:
-    if target == Path.cwd():
-        raise InputError("An export takes the place of its folder, which cannot be the current one. Name a new folder.")
-    own = {RECORD, CLASSIFIER, *read_export(target).digests} if is_export(target) else set()
-    if others := sorted(set(os.listdir(target) if target.exists() else ()) - own):
-        raise InputError(f"{target} holds {listing(others, 3)}, which an export would remove. Name a new folder.")
-
-
-def _swap(scratch: Path, target: Path, earlier: Path) -> None:
-    """One rename cannot replace a folder that holds files, so the earlier one steps aside, and back on a failure."""
-    try:
-        if target.exists():
-            shutil.copymode(target, scratch)
-            target.rename(earlier)
-        scratch.rename(target)
-    finally:
-        if earlier.exists() and not target.exists():
-            earlier.rename(target)
-    shutil.rmtree(earlier, ignore_errors=True)

@@ -1,16 +1,18 @@
 """Writing an export, which is kept only if it gives the features of its original."""
 
 import os
+import secrets
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from shotcast.core.errors import InputError
+from shotcast.core.atomic import check_writable
+from shotcast.core.errors import InputError, listing
 from shotcast.data.identity import CALLERS, check_same_encoder
 from shotcast.data.modality import modality_of
 from shotcast.data.provenance import Provenance
@@ -19,8 +21,16 @@ from shotcast.encoding.batches import batches
 from shotcast.encoding.checkpoints import graph_files
 from shotcast.encoding.digests import file_digest
 from shotcast.encoding.encoder import FINAL, Graph, Model, Options
-from shotcast.encoding.export_folder import CLASSIFIER, TOKENIZER, Export, replacing_export, write_record
-from shotcast.encoding.exported import exported_model, recorded
+from shotcast.encoding.export_folder import (
+    CLASSIFIER,
+    RECORD,
+    TOKENIZER,
+    Export,
+    exported_model,
+    is_export,
+    read_export,
+    write_record,
+)
 from shotcast.encoding.forward import running
 from shotcast.encoding.graphs import runtime
 from shotcast.encoding.models import as_model
@@ -65,9 +75,8 @@ def export(
         )
     prompt, layer = provenance.settings.get("prompt"), provenance.layer or FINAL
     options = Options(device="cpu", precision="full", cache=False, prompt=prompt, trust_remote_code=trust_remote_code)
-    with replacing_export(folder) as scratch:
+    with _replacing(folder) as scratch:
         model = as_model(loadable_name(provenance) if encoder is None else encoder, modality, options)
-        model = replace(model, load=cache(model.load))
         loaded = model.load()
         if loaded.module is None and loaded.graph is None:
             raise InputError(f"{model.name} is a function, which cannot be exported. Fit through a model instead.")
@@ -77,11 +86,11 @@ def export(
         check_same_encoder(provenance, expected.provenance)
 
         graph = _copied(loaded.graph, scratch) if loaded.graph else _traced(model, layer, options, trials, scratch)
-        if graph.tokenizer is not None:
-            (scratch / TOKENIZER).write_text(graph.tokenizer.to_str(), encoding="utf-8")
+        if loaded.tokenizer is not None:
+            (scratch / TOKENIZER).write_text(loaded.tokenizer.to_str(), encoding="utf-8")
         record = Export(
             original=expected.provenance,
-            graph=recorded(graph),
+            graph=graph,
             caveats=[(caveat.kind, caveat) for caveat in loaded.caveats],
             digests={path.name: file_digest(path) for path in sorted(scratch.iterdir())},
         )
@@ -109,7 +118,7 @@ def _traced(model: Model, layer: str, options: Options, trials: Rows, folder: Pa
     example = "a b c d e" if modality.has_tokens else trials.values[0]
     # Preparing a batch also leaves the tokenizer set to truncate and pad as the export has to.
     ((_, sample),) = next(batches(modality, {0: example, 1: example}, {}, encoder, "cpu", None)).batches
-    graph = Graph(path=folder / _GRAPH, output=OUTPUT, pixels=pixels, tokenizer=encoder.tokenizer)
+    graph = Graph(path=folder / _GRAPH, output=OUTPUT, pixels=pixels)
     with running(model, [FINAL], options):
         trace(encoder, layer, sample, graph.path)
     return graph
@@ -117,7 +126,6 @@ def _traced(model: Model, layer: str, options: Options, trials: Rows, folder: Pa
 
 def _check(folder: Path, trials: Rows, expected: Rows, options: Options) -> Checked:
     model = exported_model(folder, modality_of(trials.provenance.modality), None)
-    model = replace(model, load=cache(model.load))
     lengths = np.maximum(np.linalg.norm(expected.values, axis=1), np.finfo(np.float32).tiny)
     worst = 0.0
     for size in _BATCH_SIZES:
@@ -139,3 +147,49 @@ def _refusal(reason: str) -> InputError:
         f"The export does not match its original: {reason}. Nothing was written. "
         "Serve the classifier's file with its own encoder, or choose another encoder."
     )
+
+
+@contextmanager
+def _replacing(folder: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch folder, which takes the place of `folder` once the block has ended well."""
+    target = Path(os.path.realpath(os.path.expanduser(folder)))
+    check_writable(target / RECORD)
+    scratch, earlier = (
+        target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.{end}") for end in ("part", "old")
+    )
+    try:
+        _check_replaceable(target)
+        scratch.mkdir(parents=True)
+        yield scratch
+        for path in scratch.iterdir():
+            with open(path, "rb+") as file:
+                os.fsync(file.fileno())
+        _check_replaceable(target)
+        _swap(scratch, target, earlier)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {folder}: {error.strerror or error}. Free some space or choose another place."
+        ) from error
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _check_replaceable(target: Path) -> None:
+    if target == Path.cwd():
+        raise InputError("An export takes the place of its folder, which cannot be the current one. Name a new folder.")
+    own = {RECORD, CLASSIFIER, *read_export(target).digests} if is_export(target) else set()
+    if others := sorted(set(os.listdir(target) if target.exists() else ()) - own):
+        raise InputError(f"{target} holds {listing(others, 3)}, which an export would remove. Name a new folder.")
+
+
+def _swap(scratch: Path, target: Path, earlier: Path) -> None:
+    """One rename cannot replace a folder that holds files, so the earlier one steps aside, and back on a failure."""
+    try:
+        if target.exists():
+            shutil.copymode(target, scratch)
+            target.rename(earlier)
+        scratch.rename(target)
+    finally:
+        if earlier.exists() and not target.exists():
+            earlier.rename(target)
+    shutil.rmtree(earlier, ignore_errors=True)

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from shotcast.core.errors import InputError, MissingExtraError, listing, require
 from shotcast.core.files import damaged
 from shotcast.encoding.batches import cores
-from shotcast.encoding.encoder import Encoder, Graph, gist
+from shotcast.encoding.encoder import Encoder, Graph, gist, prompted
 
 # A batch holds texts of one length, so there is no padding to leave out.
 POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -56,7 +57,9 @@ def read_tokenizer(path: Path) -> Any:
         raise damaged(path, gist(error)) from error
 
 
-def graph_encoder(graph: Graph, session: Any, **described: Any) -> Encoder:
+def graph_encoder(
+    graph: Graph, session: Any, *, tokenizer: Any = None, prompt: str | None = None, **described: Any
+) -> Encoder:
     types = {each.name: _TYPES.get(each.type, np.float32) for each in session.get_inputs()}
     one_at_a_time = session.get_inputs()[0].shape[:1] == [1]
 
@@ -81,37 +84,30 @@ def graph_encoder(graph: Graph, session: Any, **described: Any) -> Encoder:
             return features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-12)
         return features
 
-    encoder = Encoder(forward=forward, prepare=graph.pixels, tokenizer=graph.tokenizer, graph=graph, **described)
-    if graph.tokenizer is None:
+    encoder = Encoder(forward=forward, prepare=graph.pixels, tokenizer=tokenizer, graph=graph, **described)
+    if tokenizer is None:
         return encoder
-    texts = _Texts(graph.tokenizer, graph.prompt)
-    limit = (graph.tokenizer.truncation or {}).get("max_length")
-    return replace(encoder, prepare=texts.inputs, tokens=texts.lengths, max_tokens=limit)
+    prepare, tokens = partial(_inputs, tokenizer), partial(_lengths, tokenizer)
+    limit = (tokenizer.truncation or {}).get("max_length")
+    return prompted(replace(encoder, prepare=prepare, tokens=tokens, max_tokens=limit), prompt)
 
 
-@dataclass(frozen=True)
-class _Texts:
-    tokenizer: Any
-    prompt: str
+def _lengths(tokenizer: Any, texts: list[str]) -> list[int]:
+    truncation = tokenizer.truncation
+    tokenizer.no_truncation()
+    try:
+        return [sum(each.attention_mask) for each in tokenizer.encode_batch(texts)]
+    finally:
+        if truncation:
+            tokenizer.enable_truncation(**truncation)
 
-    def _encoded(self, texts: list[str]) -> list[Any]:
-        return self.tokenizer.encode_batch([self.prompt + text for text in texts])
 
-    def lengths(self, texts: list[str]) -> list[int]:
-        truncation = self.tokenizer.truncation
-        self.tokenizer.no_truncation()
-        try:
-            return [sum(each.attention_mask) for each in self._encoded(texts)]
-        finally:
-            if truncation:
-                self.tokenizer.enable_truncation(**truncation)
-
-    def inputs(self, texts: list[str]) -> dict[str, np.ndarray]:
-        encoded = self._encoded(texts)
-        ids = np.array([each.ids for each in encoded])
-        return {
-            "input_ids": ids,
-            "attention_mask": np.array([each.attention_mask for each in encoded]),
-            "token_type_ids": np.array([each.type_ids for each in encoded]),
-            "position_ids": np.broadcast_to(np.arange(ids.shape[1]), ids.shape),
-        }
+def _inputs(tokenizer: Any, texts: list[str]) -> dict[str, np.ndarray]:
+    encoded = tokenizer.encode_batch(texts)
+    ids = np.array([each.ids for each in encoded])
+    return {
+        "input_ids": ids,
+        "attention_mask": np.array([each.attention_mask for each in encoded]),
+        "token_type_ids": np.array([each.type_ids for each in encoded]),
+        "position_ids": np.broadcast_to(np.arange(ids.shape[1]), ids.shape),
+    }

@@ -10,7 +10,7 @@ from shotcast.core.errors import InputError, listing, require
 from shotcast.core.result_files import plain
 from shotcast.data.modality import TEXTS, Modality
 from shotcast.encoding.checkpoints import CONVENTIONS, Checkpoint
-from shotcast.encoding.encoder import NO_LIMIT, Encoder, gist, wrong_modality
+from shotcast.encoding.encoder import NO_LIMIT, Encoder, gist, prompted, wrong_modality
 from shotcast.encoding.hub import hub_errors
 from shotcast.encoding.pixels import without_far_ends
 
@@ -38,18 +38,6 @@ def load_checkpoint(checkpoint: Checkpoint, modality: Modality, prompt: str | No
                 raise _needs_trust(name)
             model = library("sentence_transformers").SentenceTransformer(name, device="cpu", **options)
             return sentence_encoder(model.float(), name, modality, prompt)
-
-
-def prompted(encoder: Encoder, prompt: str | None) -> Encoder:
-    """The encoder with `prompt` put before every text."""
-    if not prompt:
-        return encoder
-
-    def after_prompt(step: Callable[[list[str]], Any]) -> Callable[[list[str]], Any]:
-        return lambda texts: step([prompt + text for text in texts])
-
-    tokens = None if encoder.tokens is None else after_prompt(encoder.tokens)
-    return replace(encoder, prepare=after_prompt(encoder.prepare or list), tokens=tokens)
 
 
 def _needs_trust(name: str) -> InputError:

@@ -3,7 +3,7 @@
 import inspect
 import os
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,9 @@ from shotcast.data.identity import CALLERS
 from shotcast.data.modality import PICTURES, TEXTS, VECTORS, Modality
 from shotcast.encoding.checkpoints import CONVENTIONS, locate
 from shotcast.encoding.digests import structure_digest, weights_digest
-from shotcast.encoding.encoder import Encoder, Model, Options, wrong_modality
-from shotcast.encoding.export_folder import is_export
-from shotcast.encoding.exported import exported_model
-from shotcast.encoding.libraries import load_checkpoint, prompted, sentence_encoder, timm_encoder
+from shotcast.encoding.encoder import Encoder, Model, Options, prompted, wrong_modality
+from shotcast.encoding.export_folder import exported_model, is_export
+from shotcast.encoding.libraries import load_checkpoint, sentence_encoder, timm_encoder
 from shotcast.encoding.published import load_published
 from shotcast.encoding.runs.record import is_run
 
@@ -53,7 +52,7 @@ def _named(name: str | os.PathLike[str], modality: Modality, options: Options) -
     else:
         load = partial(load_published, checkpoint, modality, options.prompt)
     key = {"library": checkpoint.library, "graph": checkpoint.graph}
-    return Model(name=checkpoint.name, revision=checkpoint.revision, load=load, cache_key=key)
+    return Model(name=checkpoint.name, revision=checkpoint.revision, load=cache(load), cache_key=key)
 
 
 def _function(function: Any, options: Options) -> Model:

@@ -26,19 +26,18 @@ def load_published(checkpoint: Checkpoint, modality: Modality, prompt: str | Non
     if ("input_ids" in {each.name for each in session.get_inputs()}) != modality.has_tokens:
         raise wrong_modality(checkpoint.name, modality)
     output, pooled = _output(checkpoint, session, modality)
-    graph = Graph(path=path, output=output)
+    graph, tokenizer = Graph(path=path, output=output), None
     settings: dict[str, Any] = {"library": "onnx", "pooling": f"its output {output}"}
     caveats = []
     if modality.has_pixels:
         settings["preprocessing"] = _needed_json(checkpoint, "preprocessor_config.json")
         graph = replace(graph, pixels=of_processor(settings["preprocessing"]))
     else:
-        tokenizer = _tokenizer(checkpoint)
-        graph = replace(graph, tokenizer=tokenizer, prompt=_own_prompt(checkpoint) if prompt is None else prompt)
+        tokenizer, prompt = _tokenizer(checkpoint), _own_prompt(checkpoint) if prompt is None else prompt
         limit = (tokenizer.truncation or {}).get("max_length")
-        settings["preprocessing"] = {"max_tokens": limit, "prompt": graph.prompt}
+        settings["preprocessing"] = {"max_tokens": limit, "prompt": prompt}
     if checkpoint.library == "sentence-transformers":
-        graph, stated = _as_modules_say(checkpoint, graph, pooled)
+        graph, stated = _as_modules_say(checkpoint, graph, pooled, prompt)
         settings |= stated
     elif not pooled:
         graph = replace(graph, pooling="mean", normalize=modality.has_tokens)
@@ -47,7 +46,7 @@ def load_published(checkpoint: Checkpoint, modality: Modality, prompt: str | Non
         if modality.has_tokens:
             note += " To state another, give a folder that also has sentence-transformers' modules.json and 1_Pooling."
         caveats.append(Caveat(Kind.POOLING_ASSUMED, note))
-    return graph_encoder(graph, session, settings=settings, caveats=tuple(caveats))
+    return graph_encoder(graph, session, tokenizer=tokenizer, prompt=prompt, settings=settings, caveats=tuple(caveats))
 
 
 def _needed(checkpoint: Checkpoint, file: str) -> Path:
@@ -99,7 +98,9 @@ def _own_prompt(checkpoint: Checkpoint) -> str:
     return (config.get("prompts") or {}).get(config.get("default_prompt_name")) or ""
 
 
-def _as_modules_say(checkpoint: Checkpoint, graph: Graph, pooled: bool) -> tuple[Graph, dict[str, Any]]:
+def _as_modules_say(
+    checkpoint: Checkpoint, graph: Graph, pooled: bool, prompt: str | None
+) -> tuple[Graph, dict[str, Any]]:
     """The graph with the modules that follow it in sentence-transformers, and the settings that the library records."""
     modules = checkpoint.read_json("modules.json")
     kinds = [module["type"].rpartition(".")[2] for module in modules]
@@ -110,7 +111,7 @@ def _as_modules_say(checkpoint: Checkpoint, graph: Graph, pooled: bool) -> tuple
     if pooled:
         return graph, stated
     modes = _pooling_modes(stated["pooling"])
-    leaves_out_prompt = graph.prompt and not stated["pooling"].get("include_prompt", True)
+    leaves_out_prompt = prompt and not stated["pooling"].get("include_prompt", True)
     if kinds[1:] not in (["Pooling"], ["Pooling", "Normalize"]) or modes not in [[mode] for mode in POOLINGS]:
         cause = f"its modules ({listing([*kinds, *modes], 8)})"
     elif leaves_out_prompt:
