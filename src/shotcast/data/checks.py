@@ -1,5 +1,6 @@
 """Checks on features and labels as users hand them over."""
 
+import inspect
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -22,6 +23,14 @@ def check_options(given: Iterable[str], *kinds: Any) -> None:
     known = [item.name for kind in kinds for item in fields(kind)]
     if unknown := [name for name in given if name not in known]:
         raise InputError(f"There is no option {listing(map(repr, unknown))}. The options are {', '.join(known)}.")
+
+
+def show_options(function: Any, *kinds: Any) -> None:
+    """Have `help` and completion show the fields of these dataclasses in place of the function's `**options`."""
+    signature = inspect.signature(function)
+    own = {name: each for name, each in signature.parameters.items() if each.kind != each.VAR_KEYWORD}
+    options = [each for kind in kinds for name, each in inspect.signature(kind).parameters.items() if name not in own]
+    function.__signature__ = signature.replace(parameters=[*own.values(), *options])
 
 
 def check_memory(what: str, needed: int) -> None:

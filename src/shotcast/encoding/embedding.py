@@ -6,7 +6,7 @@ from typing import Any
 
 from shotcast.core.errors import InputError
 from shotcast.core.results import Progress
-from shotcast.data.checks import as_names, check_options
+from shotcast.data.checks import as_names, check_options, show_options
 from shotcast.data.dataset import NEAR_COPIES, NO_GROUPS
 from shotcast.data.embeddings import face_of
 from shotcast.data.read.in_memory import any_examples
@@ -50,6 +50,9 @@ def embed(
     encoded = encode_parts(_parts(path, labels, layout), encoder, layers, running, progress)
     found = {name: face_of(joined(*parts)) for name, parts in encoded.items()}
     return found if several else found[layers[0]]
+
+
+show_options(embed, Reading, Options)
 
 
 def _parts(path: Any, labels: Any, layout: Layout) -> list[Rows]:

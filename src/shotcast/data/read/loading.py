@@ -14,7 +14,7 @@ from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError
 from shotcast.core.files import file_format
 from shotcast.core.tensors import open_tensors
-from shotcast.data.checks import check_options
+from shotcast.data.checks import check_options, show_options
 from shotcast.data.embeddings import face_of
 from shotcast.data.modality import modality_of
 from shotcast.data.read import names
@@ -49,6 +49,9 @@ def load(path: str | PathLike[str], label: Any = None, **options: Any) -> Any:
     check_options(options, Reading)
     layout = Layout(label=label, **options)
     return face_of(joined(*read_parts(read_rows, path, layout, layout.test, layout.unlabelled)))
+
+
+show_options(load, Reading)
 
 
 def read_rows(path: Path, layout: Layout) -> Rows:
