@@ -1,8 +1,9 @@
 """Nested dataclasses as JSON values and named arrays. Types come from our own code, never from the file."""
 
+from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
-from types import NoneType, UnionType
-from typing import Any, get_args, get_type_hints
+from types import UnionType
+from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -23,19 +24,25 @@ def flatten(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def rebuild(kind: Any, stored: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
-    if stored is None:
+def rebuild(kind: Any, stored: Any, name: str = "", arrays: dict[str, np.ndarray] | None = None) -> Any:
+    """The reverse of `flatten`, and of a result's `plain`."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if stored is None and (origin is UnionType or is_dataclass(kind)):
         return None
-    if isinstance(kind, UnionType):
-        kind = next(option for option in get_args(kind) if option is not NoneType)
-    if kind is np.ndarray:
+    if origin is UnionType:
+        return rebuild(parts[0], stored, name, arrays)
+    if origin is tuple:
+        return tuple(rebuild(parts[0], item, name, arrays) for item in stored)
+    if origin is Mapping:
+        return {key: rebuild(parts[1], item) for key, item in stored.items()}
+    if isinstance(kind, type) and is_dataclass(kind):
+        hints = get_type_hints(kind)
+        return kind(**{key: rebuild(hints[key], item, f"{name}.{key}", arrays) for key, item in stored.items()})
+    if kind is np.ndarray and arrays is not None:
         array = np.array(arrays[name], bool if stored == "bool" else None)
         if not np.isfinite(array).all():
             raise ValueError(f"{name} is not finite")
         return array
-    if isinstance(kind, type) and is_dataclass(kind):
-        hints = get_type_hints(kind)
-        return kind(**{key: rebuild(hints[key], item, f"{name}.{key}", arrays) for key, item in stored.items()})
-    if isinstance(stored, list):
-        return tuple(Caveat(**item) if isinstance(item, dict) else item for item in stored)
-    return stored
+    if kind in (str, Caveat) and isinstance(stored, dict):
+        return Caveat(**stored)
+    return float(stored) if kind is float else stored

@@ -3,14 +3,14 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from types import UnionType
-from typing import Any, get_args, get_origin
+from typing import Any
 
 from shotcast.core.atomic import write_text
 from shotcast.core.caveats import Caveat, gathered
 from shotcast.core.errors import InputError
+from shotcast.core.nested import rebuild
 from shotcast.core.result_files import plain
 from shotcast.core.results import Interval, Result
 from shotcast.core.versions import Format
@@ -147,23 +147,8 @@ def parse_run(text: str | bytes, folder: str | os.PathLike[str]) -> Run:
         stored = RUN.upgrade(stored, version, folder)
         kinds = zip(stored["caveats"], stored.pop("caveat_kinds"), strict=True)
         stored["caveats"] = [Caveat(kind, text, about) for text, (kind, about) in kinds]
-        return from_plain(Run, stored | {"folder": os.fspath(folder)})
+        return rebuild(Run, stored | {"folder": os.fspath(folder)})
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise damaged from error
-
-
-def from_plain(kind: Any, stored: Any) -> Any:
-    """The reverse of `plain`. Types come from our own annotations, never from the file."""
-    origin, parts = get_origin(kind), get_args(kind)
-    if origin is UnionType:  # with None
-        return None if stored is None else from_plain(parts[0], stored)
-    if origin is tuple:
-        return tuple(from_plain(parts[0], item) for item in stored)
-    if origin is Mapping:
-        return {name: from_plain(parts[1], value) for name, value in stored.items()}
-    if isinstance(kind, type) and is_dataclass(kind):
-        types = {item.name: item.type for item in fields(kind)}
-        return kind(**{name: from_plain(types[name], value) for name, value in stored.items()})
-    return float(stored) if kind is float else stored

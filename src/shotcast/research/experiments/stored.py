@@ -10,9 +10,9 @@ from typing import Any
 from shotcast.core.atomic import replacing
 from shotcast.core.caveats import gathered
 from shotcast.core.errors import InputError, count
+from shotcast.core.nested import rebuild
 from shotcast.core.result_files import load_result
 from shotcast.core.results import Interval, Result
-from shotcast.encoding.runs.record import from_plain
 
 SWEEP = "sweep.json"
 REPRODUCTION = "reproduction.json"
@@ -158,6 +158,6 @@ def _rebuilt(kind: type, path: Path) -> Any:
         sweep["folder"] = str(path.parent)  # it may have moved
         for part in (stored, sweep):
             part["caveats"] = gathered(*part["caveats"])
-        return from_plain(kind, stored)
+        return rebuild(kind, stored)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is damaged. Repeat the command that wrote it; finished runs are kept.") from error
