@@ -19,9 +19,9 @@ from shotcast.data.checks import as_features, as_names
 from shotcast.data.embeddings import Embeddings
 from shotcast.encoding.pooling import Pooling, first_output
 from shotcast.research.geometry.moments import Moments, class_moments
-from shotcast.research.geometry.projections import along_means
+from shotcast.research.geometry.projections import separation_of_rows
 from shotcast.research.geometry.reservoir import Reservoir, thinned
-from shotcast.research.geometry.separation import Separation, separation
+from shotcast.research.geometry.separation import Separation
 
 _HELD = 1 << 20  # numbers held back before they are folded in, which costs a pass over the classes
 _SAMPLED = 1 << 19  # numbers in the sample of rows
@@ -202,10 +202,8 @@ class Monitor:
 
 
 def _measured(state: _State) -> Separation:
-    found, sample = separation(state.moments), state.sample
-    directional, error = along_means(
-        Embeddings(sample.rows, sample.codes, groups="none"), state.moments, found.min_distance
-    )
+    sample = state.sample
+    found = separation_of_rows(Embeddings(sample.rows, sample.codes, groups="none"), state.moments)
     caveats = []
     marks = [name for name in (-100, -1) if name in state.names]
     if marks:
@@ -214,4 +212,4 @@ def _measured(state: _State) -> Separation:
     if len(sample.codes) < found.rows:
         text = f"directional_cdnv and ncc_error are estimates, from a random {len(sample.codes):,} of the rows."
         caveats.append(Caveat(Kind.GEOMETRY_SAMPLED, text))
-    return replace(found, directional_cdnv=directional, ncc_error=error, caveats=(*found.caveats, *caveats))
+    return replace(found, caveats=(*found.caveats, *caveats))

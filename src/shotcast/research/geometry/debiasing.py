@@ -11,7 +11,7 @@ import numpy as np
 from shotcast.core.backend import cast, take_rows, to_host
 from shotcast.data.embeddings import Embeddings
 from shotcast.data.split.units import Units
-from shotcast.research.geometry.moments import Moments, class_moments
+from shotcast.research.geometry.moments import Moments
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +56,8 @@ def _group_scatter(embeddings: Embeddings, units: Units, moments: Moments) -> np
     for code, (start, size) in enumerate(zip(units.starts, units.counts, strict=True)):
         bounds = units.bounds[start : start + size + 1]
         rows = take_rows(embeddings.features, units.rows[bounds[0] : bounds[-1]])
-        groups = class_moments(rows, np.repeat(np.arange(size), np.diff(bounds)), size)
-        pulls = (groups.means - moments.means[code]) * (groups.counts / moments.counts[code])[:, None]
+        residuals = to_host(cast(rows, "float64")) - moments.means[code]
+        pulls = np.add.reduceat(residuals, bounds[:-1] - bounds[0]) / moments.counts[code]
         scatter[code] = (pulls**2).sum()
     return scatter
 

@@ -16,6 +16,7 @@ from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import count
 from shotcast.data.embeddings import Embeddings
 from shotcast.data.split.units import rows_by_class
+from shotcast.research.geometry.separation import ratio
 
 _MOST_CELLS = 1 << 25
 _MOST_PRODUCTS = 2e10
@@ -41,6 +42,14 @@ class ClassSample:
     @cached_property
     def distances(self) -> np.ndarray:
         return squareform(pdist(self.means))
+
+    @property
+    def min_distance(self) -> float:
+        return float(pdist(self.means).min())
+
+    @property
+    def cdnv(self) -> float:
+        return pair_mean(ratio(self.variances[:, None], self.distances**2))
 
 
 def sample_classes(

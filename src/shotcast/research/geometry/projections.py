@@ -1,14 +1,14 @@
 """One pass of every row against every class mean: directional CDNV, nearest-centre accuracy and the margin error."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shotcast.core.backend import beside, cast, in_parallel, namespace, row_slices, take_rows, to_host
 from shotcast.data.embeddings import Embeddings
 from shotcast.research.geometry.moments import Moments
-from shotcast.research.geometry.separation import MeanDistances, ratio
+from shotcast.research.geometry.separation import MeanDistances, Separation, ratio, separation
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,15 +66,15 @@ def project(embeddings: Embeddings, moments: Moments, margin: float, least_dista
     return in_parallel(work, row_slices(len(order), width, 1 << 20), features)
 
 
-def along_means(embeddings: Embeddings, moments: Moments, least_distance: float) -> tuple[float, float]:
-    """Directional CDNV, and the nearest-centre error of eq. 5, Avg_{i != j} E_0(f; S_i, S_j).
+def separation_of_rows(embeddings: Embeddings, moments: Moments) -> Separation:
+    """With directional CDNV, and the nearest-centre error of eq. 5, Avg_{i != j} E_0(f; S_i, S_j).
 
     `moments` may be those of more rows than `embeddings`, which is then a sample of each class.
     """
-    counts = embeddings.counts
+    found, counts = separation(moments), embeddings.counts
     directional = errors = 0.0
-    for part in project(embeddings, moments, 0.0, least_distance):
+    for part in project(embeddings, moments, 0.0, found.min_distance):
         directional += part.directional_cdnv.sum()
         errors += (part.margin_errors / counts[part.classes]).sum()
     pairs = len(counts) * (len(counts) - 1)
-    return float(directional / pairs), float(errors / pairs)
+    return replace(found, directional_cdnv=float(directional / pairs), ncc_error=float(errors / pairs))

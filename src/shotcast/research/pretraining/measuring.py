@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,8 +23,7 @@ from shotcast.research.episodes.design import plan
 from shotcast.research.episodes.evaluation import evaluate
 from shotcast.research.episodes.scoring import episode_errors
 from shotcast.research.geometry.moments import class_moments
-from shotcast.research.geometry.projections import along_means
-from shotcast.research.geometry.separation import separation
+from shotcast.research.geometry.projections import separation_of_rows
 from shotcast.research.pretraining.datasets import Dataset, Images
 from shotcast.research.pretraining.recipe import Recipe
 from shotcast.research.pretraining.step import Stepper
@@ -47,7 +47,7 @@ def features_of(module: nn.Module, images: Images, device: torch.device, *, bflo
 def measure_epoch(stepper: Stepper, dataset: Dataset, recipe: Recipe) -> dict[str, float]:
     """Collapse is measured on the bare network's features of unaugmented images. Every epoch gets the same tasks."""
     model, transform = stepper.model, Transform()
-    metrics: dict[str, float] = {}
+    metrics: dict[str, Any] = {}
     parts = {
         "source_train": dataset.source_train.first(recipe.measure_images),
         "source_test": dataset.source_test,
@@ -60,14 +60,12 @@ def measure_epoch(stepper: Stepper, dataset: Dataset, recipe: Recipe) -> dict[st
         on_device = features_of(model.network, images, stepper.device, bfloat16=stepper.bfloat16)
         features = on_device.cpu().numpy()
         embeddings = Embeddings(features, images.codes, groups="none")
-        moments = class_moments(features, images.codes, len(images.classes))
-        found = separation(moments)
-        directional, error = along_means(embeddings, moments, found.min_distance)
+        found = separation_of_rows(embeddings, class_moments(features, images.codes, len(images.classes)))
         metrics |= {
             f"{name}_cdnv": found.cdnv,
-            f"{name}_directional_cdnv": directional,
+            f"{name}_directional_cdnv": found.directional_cdnv,
             f"{name}_distance": found.min_distance,
-            f"{name}_ncc_error": error,
+            f"{name}_ncc_error": found.ncc_error,
         }
         if name == "source_train" and recipe.normalize:
             transform = Transform(features.mean(axis=0, dtype=np.float64), normalize=True)

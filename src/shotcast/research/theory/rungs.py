@@ -10,7 +10,7 @@ from shotcast.data.embeddings import Embeddings
 from shotcast.data.split.units import rows_by_class
 from shotcast.research.geometry import margins
 from shotcast.research.geometry.moments import class_moments
-from shotcast.research.geometry.separation import ratio, separation
+from shotcast.research.geometry.separation import separation
 from shotcast.research.theory import lemmas
 from shotcast.research.theory.generalization import lemma1, lemma2, theorem6
 from shotcast.research.theory.networks import Network
@@ -72,9 +72,8 @@ def pairwise_rungs(sample: margins.ClassSample, ways: int, shots: int, rng: np.r
 
 def earlier_rung(sample: margins.ClassSample, ways: int, shots: int) -> Rung:
     """(k + k/n) * CDNV, of Galanti et al. (2022b). Section 4 gives it only up to a constant, so here it is no bound."""
-    cdnv = margins.pair_mean(ratio(sample.variances[:, None], sample.distances**2))
     note = "(k + k/n) CDNV, given only up to a constant"
-    return make_rung("Earlier CDNV bound", "prediction", (ways + ways / shots) * cdnv, ways, note)
+    return make_rung("Earlier CDNV bound", "prediction", (ways + ways / shots) * sample.cdnv, ways, note)
 
 
 def lemma_floors(pairwise_sum: Rung, rows: int, ways: int, shots: int, delta: float) -> list[Rung]:
@@ -99,7 +98,7 @@ def lemma_rungs(
 
     Lemma 1 asks for the classes' own error at 2D, and is given the rows'. Lemma 2 bounds that from the rows' at 4D.
     """
-    margin = float(sample.distances[~np.eye(len(sample.classes), dtype=bool)].min()) / 40
+    margin = sample.min_distance / 40
     if not margin:
         return [make_rung(f"Lemma {number}", "sample_bound", math.inf, ways, _SAME_MEAN) for number in (1, 2)]
 
@@ -136,11 +135,7 @@ def theorem_on_rows(
 ) -> tuple[Bound | None, Rung, list[Caveat]]:
     rows, caveats = int(emb.counts[classes].min()), []
     if network is None:
-        pairs = ~np.eye(len(sample.classes), dtype=bool)
-        nearest = float(sample.distances[pairs].min())
-        cdnv = (
-            margins.pair_mean(sample.variances[:, None] / np.where(pairs, sample.distances, 1) ** 2) if nearest else 0
-        )
+        nearest, cdnv = sample.min_distance, sample.cdnv
     else:
         # The theorem is about equal classes, so each keeps `rows` rows, and the rest go to a class that is dropped.
         codes, members = np.full(len(emb), len(classes)), rows_by_class(emb.codes, len(emb.classes))

@@ -1,6 +1,7 @@
 """Upper confidence limits for the mean of a statistic in [0, 1]. docs/proofs.md says why each one applies."""
 
 import math
+from bisect import bisect_left
 
 import numpy as np
 from scipy.optimize import brentq, minimize_scalar
@@ -67,10 +68,7 @@ def blocks_needed(target: float, observed: float, delta: float) -> int | None:
         low, high = high, 2 * high
         if high > _MOST_BLOCKS:
             return None
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if hinge_limit(observed, middle, delta) > target else (low, middle)
-    return high
+    return bisect_left(range(high), True, low + 1, key=lambda blocks: hinge_limit(observed, blocks, delta) <= target)
 
 
 def classes_needed(*, target: float, observed_error: float, ways: int = 5, delta: float = 0.05) -> int:
