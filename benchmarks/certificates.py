@@ -12,7 +12,7 @@ import argparse
 import time
 import tracemalloc
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import brentq
@@ -39,7 +39,7 @@ def each_row_a_trial(emb, certificate, task):
 
 
 def groups_ignored(emb, certificate, task):
-    return certify(Embeddings(emb.features, emb.labels), **task).error_bound
+    return certify(Embeddings(emb.features, emb.labels, groups="none"), **task).error_bound
 
 
 def with_hubs(classes, rows, hubs):
@@ -49,7 +49,7 @@ def with_hubs(classes, rows, hubs):
     """
     codes = np.repeat(np.arange(classes), rows)
     features = np.hstack([np.eye(classes)[codes], np.sqrt(2) * np.eye(len(codes))])
-    return Embeddings(features * ~hubs[:, None], codes)
+    return Embeddings(features * ~hubs[:, None], codes, groups="none")
 
 
 def hub_classes(classes, ways):
@@ -80,11 +80,14 @@ def blank_groups(classes, groups, over, *, crossed, ways=2, share=0.08):
     """A row is its class's axis, or zero throughout a bad group. A crossed group has a row in every class."""
     names = np.tile(np.arange(groups), classes) if crossed else np.repeat(np.arange(groups), 20)
     codes = np.repeat(np.arange(classes), len(names) // classes)
+
+    def draw(rng):
+        emb = Embeddings(np.eye(classes)[codes] * (rng.random(groups) >= share)[names, None], codes, groups=names)
+        return Embeddings.of(replace(emb.dataset, repeats=True))  # every group holds the same few items
+
     return Population(
         1 - (1 - share) ** 2 - share * (1 - share) ** (ways - 1),
-        lambda rng: Embeddings(
-            np.eye(classes)[codes] * (rng.random(groups) >= share)[names, None], codes, groups=names
-        ),
+        draw,
         {"ways": ways, "shots": 1, "over": over, "episodes": 1000},
         groups_ignored,
     )

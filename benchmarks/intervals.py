@@ -73,7 +73,7 @@ def groups(trials):
 
         def ungrouped(rng, sample=sample):
             drawn = sample(rng)
-            return shotcast.Embeddings(drawn.features, drawn.labels)
+            return shotcast.Embeddings(drawn.features, drawn.labels, groups="none")
 
         study(f"{name}, groups ignored", ungrouped, true, "these_classes", trials, episodes=600, **task)
 

@@ -63,7 +63,8 @@ def test_every_page_carries_its_caveats(results, pages):
 
 def test_the_printed_call_has_the_assessments_options(assessment, monkeypatch):
     task = replace(assessment.evaluation, head=shotcast.Head("ridge", 0.25), seed=3)
-    assessment = replace(assessment, validation=replace(assessment.validation, normalized=True))
+    normalized = replace(assessment.validation.options, normalized=True)
+    assessment = replace(assessment, validation=replace(assessment.validation, options=normalized))
     monkeypatch.setattr(shotcast, "assess", lambda _, **options: options)
     call = page_of(replace(assessment, evaluation=task, target=0.7)).python_call
     options = eval(call, {"shotcast": shotcast, "embeddings": 0})
@@ -108,8 +109,9 @@ def test_thumbnails_are_small_and_a_missing_file_leaves_a_gap(assessment, embedd
     worst = assessment.validation.confusions[0]
     Image.new("RGB", (900, 600), "red").save(tmp_path / "kept.png")
     paths = [tmp_path / ("gone.png" if row == worst.examples[0] else "kept.png") for row in range(len(embeddings))]
-    pictured = shotcast.Embeddings(embeddings.features, embeddings.labels, examples=paths)
-    page = replace(assessment.validation, _embeddings=pictured, provenance=Provenance(modality="image"))._repr_html_()
+    origin = Provenance(modality="image")
+    pictured = shotcast.Embeddings(embeddings.features, embeddings.labels, examples=paths, provenance=origin)
+    page = replace(assessment.validation, _embeddings=pictured)._repr_html_()
     first = page.split('class="pair"')[1]
     found = re.findall(r'src="data:image/jpeg;base64,([^"]+)"', first)
     assert (len(found), first.count("file not readable")) == (len(worst.examples) - 1, 1)

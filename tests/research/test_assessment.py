@@ -81,7 +81,7 @@ def test_very_unequal_classes_still_get_every_curve():
 
 
 def test_constant_features_promise_nothing():
-    found = assess(Embeddings(np.ones((24, 3)), np.arange(24) % 3))
+    found = assess(Embeddings(np.ones((24, 3)), np.arange(24) % 3, groups="none"))
     assert found.labels is None
     assert all(certificate.vacuous for certificate in found.certificates)
     assert found.best.accuracy == pytest.approx(1 / 3)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from shotcast.core.errors import InputError, count, listing
+from shotcast.data.dataset import first_alike
 from shotcast.data.embeddings import Embeddings
 
 
@@ -10,7 +11,7 @@ def align(candidates: dict[str, Embeddings]) -> dict[str, Embeddings]:
     """Rows are matched by id where both sides have ids, and by position otherwise."""
     first = next((name for name, found in candidates.items() if found.ids is not None), next(iter(candidates)))
     aligned = {name: _reordered(found, name, candidates[first], first) for name, found in candidates.items()}
-    groupings = {name: _first_of_group(found.groups) for name, found in aligned.items() if found.groups is not None}
+    groupings = {name: first_alike(found.groups) for name, found in aligned.items() if found.groups is not None}
     for name, grouping in groupings.items():
         leader = next(iter(groupings))
         if not np.array_equal(grouping, groupings[leader]):
@@ -46,8 +47,3 @@ def _reordered(other: Embeddings, name: str, reference: Embeddings, first: str) 
 def _texts(names: np.ndarray) -> np.ndarray:
     """Of any width, so that one long name does not widen every row."""
     return names.astype(np.dtypes.StringDType())
-
-
-def _first_of_group(groups: np.ndarray) -> np.ndarray:
-    _, firsts, inverse = np.unique(groups, return_index=True, return_inverse=True)
-    return firsts[inverse]

@@ -1,5 +1,6 @@
 """Everything that shotcast can say of some labelled rows: first of their classifier, then of their encoder."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,8 +20,8 @@ from shotcast.measuring.validation import Validation
 from shotcast.research.episodes.design import Ways, usual_ways
 from shotcast.research.episodes.evaluation import BUDGET, Evaluation, evaluate
 from shotcast.research.forecasts.budgets import LabelsNeeded, first_to_reach
-from shotcast.research.forecasts.curves import SHOTS, Curve, Forecast, measured_point
-from shotcast.research.forecasts.readings import Pilot, usual_shots
+from shotcast.research.forecasts.curves import SHOTS, Curve
+from shotcast.research.forecasts.readings import Forecast, Pilot, as_point, usual_shots
 from shotcast.research.geometry.measurement import Geometry, measure
 from shotcast.research.theory.ladders import ladder
 from shotcast.research.theory.results import Certificate, Ladder
@@ -115,17 +116,20 @@ def assess(
     head, delta = as_head(head), fraction("delta", delta)
     target = None if target is None else fraction("target", target)
     shared: dict[str, Any] = {"target": target, "delta": delta, "center": center, "normalize": normalize}
-    done = 0
+    stages = itertools.count(1)
 
     def finished() -> None:
-        nonlocal done
-        done += 1
         if progress:
-            progress(done, 6 + len(HEADS))
+            progress(next(stages), 6 + len(HEADS))
 
     fair = np.isin(embeddings.rows, embeddings.split.for_encoder)
     if fair.all() or np.count_nonzero(np.bincount(embeddings.codes[fair]) > 1) > 1:
-        encoder = _encoder(random_rows(embeddings), ways, shots, head, episodes, seed, finished, **shared)
+        rows = random_rows(embeddings)
+        shots = usual_shots(rows.units.counts) if shots is None else shots
+        if ways is None:
+            ways = usual_ways(rows, shots) if target is None else "all"
+        task = {"ways": ways, "shots": shots, "head": head, "seed": seed, "center": center, "normalize": normalize}
+        encoder = _encoder(rows, task, episodes, target, delta, finished)
     else:
         note = "The encoder's few-shot figures are left out: they take two random rows of each of two classes."
         encoder = {"caveats": [Caveat(Kind.NO_RANDOM_ROWS, note)]}
@@ -146,28 +150,18 @@ def assess(
 
 def _encoder(
     embeddings: Embeddings,
-    ways: Ways | None,
-    shots: int | None,
-    head: Head,
+    task: dict[str, Any],
     episodes: int | None,
-    seed: int,
-    finished: Callable[[], None],
-    *,
     target: float | None,
     delta: float,
-    center: Any,
-    normalize: bool,
+    finished: Callable[[], None],
 ) -> dict[str, Any]:
-    """The fields of an `Assessment` that are about the encoder."""
-    transform = as_transform(center, normalize, embeddings.dimensions)
+    """The fields of an `Assessment` that are about the encoder. `task` has the options that its verbs share."""
+    ways, shots, head = task["ways"], task["shots"], task["head"]
+    transform = as_transform(task["center"], task["normalize"], embeddings.dimensions)
+    budget = max(BUDGET / 8, 50 * len(embeddings) * embeddings.dimensions)  # for each of some forty readings
     # With many rows, the classifier needs its share of the time.
-    pilot = Pilot(embeddings, transform, seed, _budget(embeddings), brief=len(embeddings) > EXACT_ROWS)
-    if shots is None:
-        shots = usual_shots(pilot.units.counts)
-    if ways is None:
-        ways = usual_ways(embeddings, shots) if target is None else "all"
-    task: dict[str, Any] = {"ways": ways, "shots": shots, "head": head, "seed": seed}
-    task |= {"center": center, "normalize": normalize}
+    pilot = Pilot(embeddings, transform, task["seed"], budget, brief=len(embeddings) > EXACT_ROWS)
     queries = replace(pilot, budget=BUDGET, brief=False).design(head, ways, shots).queries
     evaluation = evaluate(embeddings, episodes=episodes, queries=queries, **task)
     pilot.remember(evaluation)
@@ -188,7 +182,7 @@ def _encoder(
             caveats.append(Caveat(Kind.TOO_COSTLY, text))
         finished()
     if not drawn:
-        drawn.append(LearningCurve(head, (_as_point(evaluation),)))
+        drawn.append(LearningCurve(head, (as_point(evaluation),)))
     goal = target or _round_target(drawn)
     labels = first_to_reach(curves, goal) if goal and curves else None
     finished()
@@ -205,7 +199,7 @@ def _encoder(
         "geometry": geometry,
         "curves": tuple(drawn),
         "by_ways": by_ways,
-        "best": _best(drawn) or _as_point(evaluation),
+        "best": _best(drawn) or as_point(evaluation),
         "labels": labels,
         "ladder": steps,
         "caveats": caveats,
@@ -215,11 +209,6 @@ def _encoder(
 def _of_curve(caveat: Caveat) -> Caveat:
     """A curve may leave out more classes than the headline does, and says so beside itself."""
     return Caveat(Kind.CURVE_LEAVES_OUT_CLASSES, caveat) if caveat.kind == Kind.CLASSES_LEFT_OUT else caveat
-
-
-def _budget(embeddings: Embeddings) -> float:
-    """For each of the forty or so readings behind the curves."""
-    return max(BUDGET / 8, 50 * len(embeddings) * embeddings.dimensions)
 
 
 def _points(curve: Curve, shots: int) -> tuple[Forecast, ...]:
@@ -233,32 +222,19 @@ def _points(curve: Curve, shots: int) -> tuple[Forecast, ...]:
 
 def _by_ways(pilot: Pilot, evaluation: Evaluation, caveats: list[str]) -> tuple[Forecast, ...]:
     head, shots = evaluation.head, evaluation.shots
-    classes = int(np.count_nonzero(pilot.units.counts > shots))
+    classes = int(np.count_nonzero(pilot.counts > shots))
     points, skipped = [], []
     for ways in sorted({*(step for step in _WAYS if 1.25 * step < classes), evaluation.ways, classes}):
         if ways == evaluation.ways:
-            points.append(_as_point(evaluation))
+            points.append(as_point(evaluation))
         elif pilot.cost(head, pilot.design(head, ways, shots)) > 50 * pilot.budget:
             skipped.append(f"{ways:,}")
         else:
-            points.append(measured_point(pilot, (head, ways, shots, "these_classes")))
+            points.append(pilot.read(head, ways, shots, "these_classes"))
     if skipped:
         text = f"Not measured, to save time: {listing(skipped)} ways. Ask for those ways to get them."
         caveats.append(Caveat(Kind.TOO_COSTLY, text))
     return tuple(points)
-
-
-def _as_point(evaluation: Evaluation) -> Forecast:
-    return Forecast(
-        accuracy=evaluation.accuracy,
-        interval=evaluation.these_classes,
-        kind="measured",
-        ways=evaluation.ways,
-        shots=evaluation.shots,
-        head=evaluation.head,
-        over="these_classes",
-        caveats=(),
-    )
 
 
 def _best(curves: list[LearningCurve]) -> Forecast | None:

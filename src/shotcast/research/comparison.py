@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
 
+import numpy as np
+
 from shotcast.core.caveats import Caveat, Kind, gathered
 from shotcast.core.errors import InputError, listing, one_of
 from shotcast.core.results import Interval, Progress, Result
@@ -103,11 +105,10 @@ def compare(
     one_of("over", over, OVER)
     loaded, failures = _load(candidates)
     aligned = align(loaded)
-    reference = next((found for found in aligned.values() if found.groups is not None), next(iter(aligned.values())))
-    units = reference.units
-    shots = usual_shots(units.counts) if shots is None else shots
+    reference = _most_grouped(list(aligned.values()))
+    shots = usual_shots(reference.units.counts) if shots is None else shots
     ways = usual_ways(reference, shots) if ways is None else ways
-    design = plan(reference, units, ways=ways, shots=shots, queries=queries, episodes=1, seed=seed)
+    design = plan(reference, ways=ways, shots=shots, queries=queries, seed=seed)
     design = sized(design, episodes, head, max(found.dimensions for found in aligned.values()))
 
     ranked, tallies, caveats = [], {}, list(design.caveats)
@@ -172,6 +173,12 @@ def _load(
         name, reason = next(iter(failures.items()))
         raise InputError(f"No candidate could be used. {name}: {reason}")
     return loaded, failures
+
+
+def _most_grouped(candidates: list[Embeddings]) -> Embeddings:
+    """The one whose groups all share, since encoders see different near-copies. A collapsed one sees nothing else."""
+    given = [found for found in candidates if found.groups is not None] or candidates
+    return min(given, key=lambda found: (np.count_nonzero(found.units.counts > 1) < 2, found.units.counts.sum()))
 
 
 def _gap(first: Candidate, second: Candidate, paired: Tally, over: str, level: float) -> Gap:

@@ -41,7 +41,7 @@ def test_the_grouped_interval_holds_the_truth_where_the_ungrouped_one_does_not(c
     found = [evaluate(sample, seed=seed, **task) for seed, sample in enumerate(samples)]
     truth = np.mean([result.accuracy for result in found])
     assert np.mean([truth in result.these_classes for result in found]) >= 0.9
-    ungrouped = [evaluate(Embeddings(sample.features, sample.labels), **task) for sample in samples[:30]]
+    ungrouped = [evaluate(Embeddings(sample.features, sample.labels, groups="none"), **task) for sample in samples[:30]]
     assert np.mean([truth in result.these_classes for result in ungrouped]) < 0.8
 
 
@@ -75,7 +75,9 @@ def test_confusions_and_spread_match_a_slow_loop(ways):
 @pytest.mark.parametrize("head", HEADS)
 @pytest.mark.parametrize(("ways", "value"), [(3, 0.0), (3, 0.7), ("all", 0.7)])
 def test_constant_features_score_no_better_than_chance(head, ways, value):
-    found = evaluate(Embeddings(np.full((60, 4), value), np.arange(60) % 6), ways=ways, head=head, episodes=20)
+    found = evaluate(
+        Embeddings(np.full((60, 4), value), np.arange(60) % 6, groups="none"), ways=ways, head=head, episodes=20
+    )
     assert found.accuracy == pytest.approx(1 / found.ways, abs=1e-6)
 
 

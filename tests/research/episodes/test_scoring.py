@@ -35,7 +35,7 @@ def test_each_head_agrees_with_scikit_learn_on_the_same_episodes(name, dimension
 @pytest.mark.parametrize("dimensions", [4, 90])
 def test_a_single_fit_on_unequal_classes_gives_scikit_learns_scores(head, dimensions):
     emb, queries = blobs(5, 3, dimensions), blobs(5, 3, dimensions, seed=1).features
-    function = Learner(head).fit(emb).scorer.function
+    function = Learner(head).fit(emb.split).scorer.function
     weights, bias = function.weights, function.bias
     found = queries @ weights.T + bias
     found = softmax(found, axis=1) if head.name == "logistic" else found

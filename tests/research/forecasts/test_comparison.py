@@ -83,3 +83,18 @@ def test_a_pilot_of_five_rows_gets_shots_that_leave_an_interval():
     good = blobs(8, 5, noise=0.3, uneven=False)
     found = compare({"good": good, "bad": noisy(good, 9, np.random.default_rng(0))}, episodes=100)
     assert (found.shots, found.tied("good", "bad")) == (3, False)
+
+
+def test_copies_that_one_encoder_sees_are_grouped_for_all_unless_it_has_collapsed():
+    emb = blobs(rows=10, uneven=False)
+    twice = emb.take(np.tile(np.arange(len(emb)), 2))
+    noise = np.random.default_rng(0).normal(size=twice.features.shape)
+    named = {
+        "blind": Embeddings(twice.features + 3 * noise, twice.labels),
+        "collapsed": Embeddings(0 * noise, twice.labels),
+        "sharp": twice,
+    }
+    expected = evaluate(twice, ways="all", episodes=50).accuracy
+    for names in (named, reversed(named)):
+        best = compare({name: named[name] for name in names}, episodes=50).candidates[0]
+        assert (best.name, best.accuracy) == ("sharp", expected)

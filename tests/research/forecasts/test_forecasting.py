@@ -72,7 +72,8 @@ def test_chance_and_perfection_are_forecast_calmly(head, signal, low, high):
 
 @pytest.mark.parametrize("head", HEADS)
 def test_constant_features_are_forecast_at_chance(head):
-    assert forecast(Embeddings(np.ones((40, 3)), np.arange(40) % 5), head=head).accuracy == pytest.approx(0.2, abs=0.02)
+    emb = Embeddings(np.ones((40, 3)), np.arange(40) % 5, groups="none")
+    assert forecast(emb, head=head).accuracy == pytest.approx(0.2, abs=0.02)
 
 
 def test_one_tiny_class_does_not_cut_the_curve_short():
@@ -130,3 +131,13 @@ def test_a_real_pilot_forecasts_its_pool(data):
     pool = load(data / "embeddings" / "cifar-fs_wrn_paper.npz")
     pilot = pool.take(np.concatenate([np.flatnonzero(pool.codes == code)[:10] for code in range(20)]))
     assert evaluate(pool, shots=50, episodes=1000).accuracy in forecast(pilot, shots=50).interval
+
+
+@pytest.mark.parametrize("verb", [evaluate, forecast])
+def test_too_few_rows_are_blamed_on_copies_only_where_those_were_grouped(verb):
+    few = blobs(rows=2, uneven=False)
+    with pytest.raises(InputError, match=r"Copies .* --group none"):
+        verb(few.take(np.tile(np.arange(len(few)), 8)))
+    with pytest.raises(InputError) as refusal:
+        verb(few)
+    assert "Copies" not in str(refusal.value)

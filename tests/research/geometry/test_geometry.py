@@ -59,7 +59,7 @@ def test_offset_and_scale_change_nothing(scale, offset):
 
 
 def test_constant_features_and_coinciding_means_never_score_well():
-    constant = measure(Embeddings(np.full((12, 3), 0.1), np.arange(12) % 3))
+    constant = measure(Embeddings(np.full((12, 3), 0.1), np.arange(12) % 3, groups="none"))
     assert (constant.cdnv, constant.corrected_cdnv, constant.directional_cdnv) == (np.inf,) * 3
     assert (constant.min_distance, constant.ncc_accuracy, constant.margin_error) == (0, 0, 1)
 

@@ -31,6 +31,14 @@ def test_bounds_hold_on_populations_that_expose_a_careless_one(name):
     assert np.mean(bounds < population.error) <= 0.05 < np.mean(careless < population.error)
 
 
+def test_a_class_that_the_encoder_collapses_is_not_dropped_as_copies():
+    emb = blobs(classes=12)
+    hub = Embeddings(emb.features * (emb.codes > 0)[:, None], emb.labels)
+    with pytest.raises(InputError, match=r"leave out c000.*--group none"):
+        certify(hub)
+    assert certify(Embeddings(hub.features, hub.labels, groups="none"), episodes=20).classes == 12
+
+
 @both
 def test_the_observed_error_is_the_mean_over_every_episode(over):
     rng = np.random.default_rng(0)
@@ -63,7 +71,7 @@ def test_the_design_does_not_depend_on_the_features(over):
 @both
 @pytest.mark.parametrize("head", ["ncc", "cosine", Head("ridge", alpha=2), "logistic"], ids=str)
 def test_ties_are_never_in_our_favour(over, head):
-    found = certify(Embeddings(np.ones((60, 3)), np.arange(60) % 6), over=over, head=head, episodes=20)
+    found = certify(Embeddings(np.ones((60, 3)), np.arange(60) % 6, groups="none"), over=over, head=head, episodes=20)
     assert (found.observed_error, found.error_bound, found.vacuous, found.head) == (1, 1, True, str(head))
 
 

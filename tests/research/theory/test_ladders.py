@@ -144,7 +144,7 @@ def test_the_theorem_is_a_guarantee_only_on_the_source_classes():
 
 @pytest.mark.parametrize("network", [None, NETWORK])
 def test_classes_that_coincide_give_no_finite_lemma(network):
-    found = quick(Embeddings(np.eye(8)[np.arange(60) % 6 // 2], np.arange(60) % 6), network=network)
+    found = quick(Embeddings(np.eye(8)[np.arange(60) % 6 // 2], np.arange(60) % 6, groups="none"), network=network)
     rungs = {rung.name: rung.value for rung in found.rungs}
     assert rungs["Cantelli"] == rungs["Sum of pairwise errors"] == pytest.approx(4 / 5)
     assert rungs["Lemma 3"] == rungs["Theorem 6"] == rungs["Earlier CDNV bound"] == math.inf

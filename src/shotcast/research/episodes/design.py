@@ -1,4 +1,4 @@
-"""Which classes and rows each episode uses. A design depends on the labels and the seed, never on the features."""
+"""Which classes and rows each episode uses. A design depends on the labels, the groups and the seed."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -61,21 +61,18 @@ class Design:
 
 def plan(
     embeddings: Embeddings,
-    source: Units | None = None,
-    /,
     *,
     ways: Ways,
     shots: int,
-    queries: int,
-    episodes: int,
     seed: int,
+    queries: int = 100,
+    episodes: int = 1,
     independent: bool = False,
     smallest_class: int = 0,
 ) -> Design:
     """Check a setting against the data. A shared design's episodes are rounded up to whole rounds.
 
-    Classes under `smallest_class` rows are left out, so that several shot counts can use the same classes. `source`
-    is `units_of(embeddings)`, from a caller that plans many designs: finding it sorts every row.
+    Classes under `smallest_class` rows are left out, so that several shot counts can use the same classes.
     """
     shots, queries = whole_number("shots", shots), whole_number("queries", queries)
     episodes, seed = whole_number("episodes", episodes), whole_number("seed", seed, least=0)
@@ -87,7 +84,7 @@ def plan(
             'Use fewer ways or "all", or forecast it.'
         )
 
-    source = source or embeddings.units
+    source = embeddings.units
     smallest_class = max(smallest_class, shots + 1)
     classes = np.flatnonzero(source.counts >= smallest_class)
     needed = 2 if ways == "all" else wanted
@@ -96,7 +93,7 @@ def plan(
         remedy = f"Use shots={most} or fewer, or forecast it" if most else f"Label more {source.noun}s of each class"
         raise InputError(
             f"shots={shots} needs {needed} classes with at least {shots + 1:,} {source.noun}s each, so that one is "
-            f"left to test on, and the data has {len(classes)}. {remedy}."
+            f"left to test on, and the data has {len(classes)}. {remedy}.{on_copies(embeddings)}"
         )
 
     caveats = []
@@ -111,6 +108,13 @@ def plan(
     if not independent:
         episodes += -episodes % (len(classes) // ways)
     return Design(ways, shots, queries, episodes, seed, independent, classes, source, tuple(caveats))
+
+
+def on_copies(embeddings: Embeddings) -> str:
+    """The end of a message about too few rows, where grouping copies has made them fewer."""
+    if all(caveat.kind != Kind.COPIES_GROUPED for caveat in embeddings.split.caveats):
+        return ""
+    return " Copies and near-copies count as one group. If traffic repeats these very items, give --group none."
 
 
 def usual_ways(embeddings: Embeddings, shots: int) -> Ways:

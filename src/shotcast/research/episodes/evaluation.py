@@ -88,7 +88,7 @@ def evaluate(
     """
     embeddings = random_rows(embeddings)
     learner = as_learner(head, embeddings.dimensions, center=center, normalize=normalize)
-    design = plan(embeddings, ways=ways, shots=shots, queries=queries, episodes=1, seed=seed)
+    design = plan(embeddings, ways=ways, shots=shots, queries=queries, seed=seed)
     design = sized(design, episodes, learner.head, embeddings.dimensions)
     sums = tally(design, score(embeddings, design, learner, confusions=True, progress=progress))
 

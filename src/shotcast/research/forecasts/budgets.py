@@ -14,11 +14,11 @@ from shotcast.core.results import Result
 from shotcast.data.embeddings import Embeddings, random_rows
 from shotcast.learning.heads import HEADS, Head, as_head
 from shotcast.learning.transforms import as_transform
-from shotcast.research.episodes.design import Ways
+from shotcast.research.episodes.design import Ways, on_copies
 from shotcast.research.episodes.evaluation import BUDGET
-from shotcast.research.forecasts.curves import FEWEST_ROWS, SHOTS, Curve, Forecast
+from shotcast.research.forecasts.curves import FEWEST_ROWS, SHOTS, Curve
 from shotcast.research.forecasts.extrapolation import probit
-from shotcast.research.forecasts.readings import Pilot
+from shotcast.research.forecasts.readings import Forecast, Pilot
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,14 +101,15 @@ def _search(curve: Curve, target: float) -> LabelsNeeded:
     low = _crossing(points, lambda point: point.band.high, target) if sure else None
     high = _crossing(points, lambda point: point.band.low, target) or math.inf
     basis = next((point for point in points if shots and point.shots >= shots), points[-1] if points else None)
-    caveats = list(basis.caveats if basis else curve.pilot.embeddings.caveats)
+    embeddings = curve.pilot.embeddings
+    caveats = list(basis.caveats if basis else embeddings.caveats)
     kind = basis.kind if basis and basis.shots == shots else "forecast"
     status: Literal["reached", "out_of_reach", "too_few_rows"] = "reached"
     if shots is None:
         status = "out_of_reach" if sure and low is None and curve.extends else "too_few_rows"
     if shots is None and not curve.extends:
-        text = f"A forecast needs at least {FEWEST_ROWS} {curve.pilot.units.noun}s of most classes."
-        caveats.append(Caveat(Kind.TOO_FEW_ROWS, text))
+        text = f"A forecast needs at least {FEWEST_ROWS} {embeddings.units.noun}s of most classes."
+        caveats.append(Caveat(Kind.TOO_FEW_ROWS, text + on_copies(embeddings)))
     if kind == "measured" and curve.most_shots < high < math.inf:
         text = f"The labels needed were measured, but the top of their range, {high:,}, is a forecast."
         caveats.append(Caveat(Kind.FORECAST_RANGE, text))

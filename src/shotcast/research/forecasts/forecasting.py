@@ -7,8 +7,8 @@ from shotcast.data.embeddings import Embeddings, random_rows
 from shotcast.learning.heads import Head, as_head
 from shotcast.learning.transforms import as_transform
 from shotcast.research.episodes.design import Ways, count_ways, usual_ways
-from shotcast.research.forecasts.curves import Curve, Forecast, measured_point
-from shotcast.research.forecasts.readings import Pilot
+from shotcast.research.forecasts.curves import Curve
+from shotcast.research.forecasts.readings import Forecast, Pilot
 
 
 def forecast(
@@ -33,6 +33,6 @@ def forecast(
     head, shots, classes = as_head(head), whole_number("shots", shots), len(embeddings.classes)
     ways = usual_ways(embeddings, 1) if ways is None else ways
     curve = Curve(pilot, head, ways, over)
-    if shots < pilot.units.counts.min() and count_ways(ways, classes) <= classes:
-        return measured_point(pilot, (head, count_ways(ways, classes), shots, over))
+    if shots < pilot.counts.min() and count_ways(ways, classes) <= classes:
+        return pilot.read(head, count_ways(ways, classes), shots, over)
     return curve.at(shots)

@@ -1,15 +1,16 @@
 """The measurements that a forecast starts from, each made once and within a budget."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
-from shotcast.core.caveats import Caveat, Kind
+from shotcast.core.caveats import Caveat, Kind, gathered
 from shotcast.core.errors import count
-from shotcast.core.results import Interval
+from shotcast.core.results import Interval, Result
 from shotcast.data.embeddings import Embeddings
-from shotcast.data.split.units import Units
 from shotcast.learning.heads import Head
 from shotcast.learning.learner import Learner
 from shotcast.learning.transforms import Transform
@@ -37,13 +38,43 @@ def usual_shots(counts: np.ndarray) -> int:
     return min(5, max(1, usable_rows(counts) - 2))
 
 
-@dataclass(frozen=True)
-class Reading:
+@dataclass(frozen=True, kw_only=True)
+class Forecast(Result):
     accuracy: float
-    steady_accuracy: float
-    """The same quantity with every row weighed equally, which has less Monte Carlo noise for a fit to amplify."""
     interval: Interval | None
+    """Covers the data's sampling noise and, for a forecast, the extrapolation's error."""
+    kind: Literal["measured", "forecast"]
+    ways: int
+    shots: int
+    head: Head
+    over: str
+    """What the interval is about: "these_classes" or "new_classes"."""
     caveats: tuple[str, ...]
+    _steady_accuracy: float = field(default=math.nan, repr=False, compare=False)
+    """Of a measurement: with every row weighed equally, which leaves less Monte Carlo noise for a fit to amplify."""
+
+    @property
+    def measured(self) -> bool:
+        return self.kind == "measured"
+
+    @property
+    def band(self) -> Interval:
+        """The interval, or the accuracy alone where there is none."""
+        return self.interval or Interval(self.accuracy, self.accuracy)
+
+
+def as_point(evaluation: Evaluation) -> Forecast:
+    return Forecast(
+        accuracy=evaluation.accuracy,
+        interval=evaluation.these_classes,
+        kind="measured",
+        ways=evaluation.ways,
+        shots=evaluation.shots,
+        head=evaluation.head,
+        over="these_classes",
+        caveats=(),
+        _steady_accuracy=float(np.mean(list(evaluation.class_accuracy.values()))),
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,33 +89,25 @@ class Pilot:
     brief: bool = False
     """Whether a reading takes fewer episodes than that pays for. Its interval allows for it."""
     _prepared: dict[Head, Prepared] = field(default_factory=dict)
-    _readings: dict[tuple[object, ...], Reading] = field(default_factory=dict)
+    _readings: dict[tuple[object, ...], Forecast] = field(default_factory=dict)
 
-    @cached_property
-    def units(self) -> Units:
-        return self.embeddings.units
+    @property
+    def counts(self) -> np.ndarray:
+        """The rows of each class, or its groups."""
+        return self.embeddings.units.counts
 
     @cached_property
     def rows(self) -> int:
-        return usable_rows(self.units.counts)
+        return usable_rows(self.counts)
 
     @cached_property
     def classes(self) -> int:
         """How many classes have that many rows."""
-        return int(np.count_nonzero(self.units.counts >= self.rows))
+        return int(np.count_nonzero(self.counts >= self.rows))
 
     def design(self, head: Head, ways: Ways, shots: int, smallest_class: int = 0) -> Design:
         """As many episodes as the budget pays for, and fewer queries where even the fewest episodes cost too much."""
-        design = plan(
-            self.embeddings,
-            self.units,
-            ways=ways,
-            shots=shots,
-            queries=100,
-            episodes=1,
-            seed=self.seed,
-            smallest_class=smallest_class,
-        )
+        design = plan(self.embeddings, ways=ways, shots=shots, seed=self.seed, smallest_class=smallest_class)
         budget = self.budget / 4 if self.brief else self.budget
         design = sized(design, None, head, self.embeddings.dimensions, budget)
         # Past a few rounds for each row, the rows limit the precision, not the episodes.
@@ -101,14 +124,14 @@ class Pilot:
     def remember(self, evaluation: Evaluation) -> None:
         """Reuse an evaluation, so that one report never gives two values for one setting."""
         if evaluation.these_classes:
-            steady = float(np.mean(list(evaluation.class_accuracy.values())))
             key = self._key(evaluation.head, evaluation.ways, evaluation.shots, "these_classes", 0)
-            self._readings[key] = Reading(evaluation.accuracy, steady, evaluation.these_classes, ())
+            self._readings[key] = replace(as_point(evaluation), caveats=self.embeddings.caveats)
 
     def _key(self, head: Head, ways: Ways, shots: int, over: str, smallest_class: int) -> tuple[object, ...]:
-        return head, ways, shots, over, np.count_nonzero(self.units.counts >= max(smallest_class, shots + 1))
+        return head, ways, shots, over, np.count_nonzero(self.counts >= max(smallest_class, shots + 1))
 
-    def read(self, head: Head, ways: Ways, shots: int, over: str, smallest_class: int = 0) -> Reading:
+    def read(self, head: Head, ways: Ways, shots: int, over: str, smallest_class: int = 0) -> Forecast:
+        """One measurement, on every class that is large enough for it."""
         key = self._key(head, ways, shots, over, smallest_class)
         if key not in self._readings:
             design = self.design(head, ways, shots, smallest_class)
@@ -120,8 +143,17 @@ class Pilot:
             interval, caveats = interval_over(sums, over, self.embeddings)
             if over == "these_classes" and interval is None:
                 interval = intervals.these_classes(sums)
-                text = f"At {count(shots, 'shot')} one {self.units.noun} is left to test, so the interval is rough."
+                text = f"At {count(shots, 'shot')} one {design.source.noun} is left to test, so the interval is rough."
                 caveats = [Caveat(Kind.ROUGH_INTERVAL, text)]
-            steady = float(np.nanmean(intervals.class_accuracy(sums)))
-            self._readings[key] = Reading(sums.mean, steady, interval, (*design.caveats, *caveats))
+            self._readings[key] = Forecast(
+                accuracy=sums.mean,
+                interval=interval,
+                kind="measured",
+                ways=design.ways,
+                shots=shots,
+                head=head,
+                over=over,
+                caveats=gathered(*self.embeddings.caveats, *design.caveats, *caveats),
+                _steady_accuracy=float(np.nanmean(intervals.class_accuracy(sums))),
+            )
         return self._readings[key]

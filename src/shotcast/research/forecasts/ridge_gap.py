@@ -19,7 +19,7 @@ class RidgeGap:
         self.pilot, self.stand_in = pilot, fit_stand_in(pilot)
         self.heads = [NCC, *(Head(head.name, (head.alpha or 1) * factor) for factor in (1, 30, 1000))]
         ncc, *ridges = (
-            signal(pilot.read(each, ways, known_shots, "these_classes", pilot.rows).steady_accuracy, ways)
+            signal(pilot.read(each, ways, known_shots, "these_classes", pilot.rows)._steady_accuracy, ways)
             for each in self.heads
         )
         self.lead = max(ridges) - ncc

@@ -46,7 +46,7 @@ class StandIn:
         labelled = max(1, min(shots, _CELLS // (shown * len(self.within))))
         classes = max(shown, min(len(self.means), _CELLS // (4 * labelled * len(self.within))))
         sample = self._sample(classes, labelled + max(20, 3000 // classes), np.random.default_rng(seed))
-        design = plan(sample, ways=shown, shots=labelled, queries=100, episodes=1, seed=seed)
+        design = plan(sample, ways=shown, shots=labelled, seed=seed)
         affordable = int(budget / episode_cost(design, heads[-1], sample.dimensions))
         design = replace(design, episodes=max(min(affordable, 200), design.per_round, math.ceil(60 / shown)))
         cut = math.sqrt(shown * labelled / (ways * shots))
@@ -102,7 +102,7 @@ def fit_stand_in(pilot: Pilot) -> StandIn:
 
 def _balanced_sample(pilot: Pilot) -> np.ndarray:
     """[classes, rows, dimensions], with at most a few thousand rows."""
-    rng, units, features = np.random.default_rng(pilot.seed), pilot.units, pilot.embeddings.features
+    rng, units, features = np.random.default_rng(pilot.seed), pilot.embeddings.units, pilot.embeddings.features
     most = min(3000, _CELLS // pilot.embeddings.dimensions)
     classes = rng.permutation(np.flatnonzero(units.counts >= pilot.rows))[: min(_MOST_CLASSES, most // 4)]
     each = min(pilot.rows, most // len(classes))

@@ -16,7 +16,7 @@ from shotcast.research.episodes.evaluation import OVER
 from shotcast.research.episodes.scoring import episode_errors
 from shotcast.research.theory.designs import EPISODES_PER_SAMPLE, certificate_design, effective_samples
 from shotcast.research.theory.results import Certificate, beats_guessing
-from shotcast.research.theory.safeguards import check_centring, check_source_classes
+from shotcast.research.theory.safeguards import check_centring, check_none_dropped, check_source_classes
 from shotcast.research.theory.tails import blocks_needed, hinge_limit, resampled_limit
 
 
@@ -54,6 +54,8 @@ def certify(
     head = learner.head
     caveats = check_source_classes(emb, over)
     design = certificate_design(emb, over=over, ways=ways, shots=shots, head=head, episodes=episodes, seed=seed)
+    if over == "new_classes":
+        check_none_dropped(emb, design.shots)
     caveats += check_centring(emb, learner)
 
     observed = float(episode_errors(emb, design, learner, progress=progress).mean())

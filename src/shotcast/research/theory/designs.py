@@ -1,4 +1,4 @@
-"""The episodes of a certificate. They are fixed from the labels, the groups and the seed, before a feature is read."""
+"""The episodes of a certificate. They are fixed from the labels, the groups and the seed, before any is scored."""
 
 from dataclasses import replace
 

@@ -4,9 +4,10 @@ import numpy as np
 
 from shotcast.core.backend import beside, namespace
 from shotcast.core.caveats import Caveat, Kind
-from shotcast.core.errors import InputError, listing
+from shotcast.core.errors import InputError, count, listing
 from shotcast.data.embeddings import Embeddings
 from shotcast.learning.learner import Learner
+from shotcast.research.episodes.design import on_copies
 from shotcast.research.geometry.moments import class_moments
 
 _COLUMNS = 16
@@ -35,6 +36,16 @@ def check_source_classes(emb: Embeddings, over: str) -> list[Caveat]:
         return []
     text = f"The encoder was trained on {listing(seen)}. If it saw these very rows too, the guarantee does not hold."
     return [Caveat(Kind.SEEN_CLASSES, text)]
+
+
+def check_none_dropped(emb: Embeddings, shots: int) -> None:
+    """A class that the encoder collapses looks like copies of one row. To leave it out is to pick the easy classes."""
+    lost = np.flatnonzero((emb.counts > shots) & (emb.units.counts <= shots))
+    if len(lost) and on_copies(emb):
+        raise NoGuaranteeError(
+            f"There is no guarantee for new classes: it would leave out {listing(emb.classes[code] for code in lost)}, "
+            f"with too few distinct rows for {count(shots, 'shot')}.{on_copies(emb)}"
+        )
 
 
 def check_centring(emb: Embeddings, learner: Learner) -> list[Caveat]:

@@ -11,7 +11,7 @@ from shotcast.report.terminal.validation import notes, render_validation
 from shotcast.report.wording import at_most, head_name, percent, span
 from shotcast.research.assessment import Assessment
 from shotcast.research.episodes.evaluation import Evaluation
-from shotcast.research.forecasts.curves import Forecast
+from shotcast.research.forecasts.readings import Forecast
 from shotcast.research.geometry.measurement import Geometry
 from shotcast.research.report import answers
 
