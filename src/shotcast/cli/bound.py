@@ -94,30 +94,19 @@ def bound(
     """
     source = source or Source()
     given = {name: value for name, value in asdict(numbers or Numbers()).items() if value is not None}
+    task: dict[str, Any] = {"ways": ways, "shots": shots, "delta": delta, "candidates": candidates, "target": target}
     check_outputs(json)
     if path is not None:
         if given:
             raise InputError(f"{_flags(given)} would be measured from {path}. Give an input or bare numbers, not both.")
         emb, network, caveats = _read(path, source, json)
-        result = ladder(
-            emb,
-            ways=ways,
-            shots=shots,
-            head=head,
-            delta=delta,
-            candidates=candidates,
-            target=target,
-            seed=seed,
-            network=network,
-        )
+        result = ladder(emb, head=head, seed=seed, network=network, **task)
         result = replace(result, caveats=(*result.caveats, *caveats))
     elif ways == "all" or source != Source() or not given.keys() & {"observed_error", "cdnv"}:
         raise InputError("Give an input, or bare numbers that include --observed-error or --cdnv. See --help.")
     else:
         network = _described_network(given)
-        result = calculate(
-            ways=ways, shots=shots, delta=delta, candidates=candidates, target=target, network=network, **given
-        )
+        result = calculate(network=network, **task, **given)
     console().print(render_ladder(result))
     save(result, json, None)
 
@@ -153,12 +142,12 @@ def _read(path: Path, source: Source, json: Path | None) -> tuple[Embeddings, Ne
             "Give the images, or embeddings that `shotcast embed` wrote with this run."
         )
     if (layer := emb.provenance.layer) not in (None, "final"):
-        return emb, None, [_no_complexity(f"C(f) is measured for the final features only, not for {layer}.")]
+        return (
+            emb,
+            None,
+            [Caveat(Kind.NO_COMPLEXITY, f"C(f) is measured for the final features only, not for {layer}.")],
+        )
     try:
         return emb, measure_network(run.network, input_shape=run.input_shape, input_norm=run.input_norm), []
     except InputError as refusal:
-        return emb, None, [_no_complexity(f"This network has no C(f). {refusal}")]
-
-
-def _no_complexity(text: str) -> Caveat:
-    return Caveat(Kind.NO_COMPLEXITY, text)
+        return emb, None, [Caveat(Kind.NO_COMPLEXITY, f"This network has no C(f). {refusal}")]

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from shotcast.cli.inputs import Source, candidates
 from shotcast.cli.learning import HeadName
+from shotcast.cli.own_files import Outputs
 from shotcast.cli.saving import argument, check_outputs, flags, save
 from shotcast.core.errors import InputError
 from shotcast.learning.heads import Head
@@ -26,8 +27,7 @@ def compare(
     normalize: Annotated[bool, Parameter(negative=())] = False,
     episodes: int | None = None,
     seed: int = 0,
-    json: Path | None = None,
-    html: Path | None = None,
+    outputs: Outputs = Outputs(),  # noqa: B008
     source: Source = Source(),  # noqa: B008
 ) -> None:
     """Rank encoders, layers or checkpoints on the same rows and the same episodes.
@@ -60,14 +60,10 @@ def compare(
         By default up to 10,000, fewer where they are costly.
     seed
         Fixes the episodes.
-    json
-        Also write the result to this file.
-    html
-        Also write a self-contained report to this file.
     """
     chosen = Head(head, alpha)
-    check_outputs(json, html, inputs=[*paths, source.label, source.metadata])
-    named = candidates(paths, source, outputs=[json, html]) if paths else {}
+    check_outputs(outputs.json, outputs.html, inputs=[*paths, source.label, source.metadata])
+    named = candidates(paths, source, outputs=[outputs.json, outputs.html]) if paths else {}
     if len(named) < 2:
         raise InputError("There is nothing to compare. Give two files of features, or repeat --encoder or --layer.")
     result = comparison.compare(
@@ -76,5 +72,5 @@ def compare(
     options = flags(ways=ways or result.ways, shots=result.shots, head=head, alpha=alpha, over=over, seed=seed)
     options += flags(normalize=normalize, episodes=episodes)
     command = shlex.join(["shotcast", "compare", *map(argument, paths), *source.arguments(), *options])
-    save(result, json, html, command=command)
+    save(result, outputs.json, outputs.html, command=command)
     console().print(render_comparison(result))

@@ -1,24 +1,26 @@
-"""A run or a sweep fills a folder of its own. No --json or --html may take the place of what it is about to write."""
+"""--json and --html. Neither may take the place of an input, or of what a run or a sweep is about to write."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 
+from cyclopts import Parameter
+
 from shotcast.core.errors import InputError
-from shotcast.encoding.runs.record import FILES
-from shotcast.research.experiments.grid import Job
-from shotcast.research.experiments.running import error_file
 
 
-def spare(outputs: Iterable[Path | None], folder: Path, names: Iterable[str]) -> None:
-    """Refuse an output that is `folder`, a folder above it, or one of its files `names`."""
-    home = folder.expanduser().resolve()
-    own = {home, *home.parents, *(home / name for name in names)}
-    for path in filter(None, outputs):
-        if path.expanduser().resolve() in own:
-            raise InputError(f"{path} is where the command keeps its own results. Choose another name.")
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    json: Path | None = None
+    """Also write the result to this file."""
+    html: Path | None = None
+    """Also write a self-contained report to this file."""
 
-
-def spare_runs(outputs: Sequence[Path | None], jobs: Sequence[Job], runs: Path) -> None:
-    for job in jobs if any(outputs) else ():
-        spare(outputs, runs / job.recipe.name, FILES)
-        spare(outputs, runs, [error_file(job.recipe, runs).name])
+    def spare(self, folder: Path, names: Collection[str]) -> None:
+        """Refuse an output that is `folder`, a folder above it, or one of its own `names` or inside one."""
+        home = folder.expanduser().resolve()
+        for path in filter(None, (self.json, self.html)):
+            real = path.expanduser().resolve()
+            if home.is_relative_to(real) or any(real.is_relative_to(home / name) for name in names):
+                raise InputError(f"{path} is where the command keeps its own results. Choose another name.")

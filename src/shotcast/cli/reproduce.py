@@ -5,16 +5,17 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from shotcast.cli.own_files import spare, spare_runs
+from shotcast.cli.own_files import Outputs
 from shotcast.cli.saving import check_outputs, save
 from shotcast.cli.sweep import HERE, DryRun, Where, list_jobs, train_jobs
 from shotcast.core.atomic import replacing
+from shotcast.report.figures.style import report_style
 from shotcast.report.terminal.style import console
 from shotcast.research.experiments.paper import paper_jobs
 from shotcast.research.experiments.reproduction import assemble
 from shotcast.research.experiments.stored import FILES, REPRODUCTION, write_table
 from shotcast.research.experiments.summary import writing
-from shotcast.research.report.figures.paper import paper_figure
+from shotcast.research.report.figures.training import paper_figure
 from shotcast.research.report.terminal.reproduction import render_reproduction
 
 
@@ -28,8 +29,7 @@ def reproduce(
     seeds: int | None = None,
     out: Path = Path("runs/paper"),
     dry_run: DryRun = False,
-    json: Path | None = None,
-    html: Path | None = None,
+    outputs: Outputs = Outputs(),  # noqa: B008
     placement: Where = HERE,
 ) -> int:
     """Run one of the paper's experiments, draw its figure or table, and test its claims.
@@ -54,21 +54,15 @@ def reproduce(
         Runs of each setting: by default 20, or 3 at the smaller scales.
     out
         The folder for runs and results.
-    dry_run
-        List the runs and where each stands, and train nothing.
-    json
-        Write the results to this file.
-    html
-        Write a report to this file.
     """
-    check_outputs(json, html)
+    check_outputs(outputs.json, outputs.html)
     out = out.expanduser()
     jobs, runs = paper_jobs(experiment, scale=scale, datasets=dataset, seeds=seeds, network=network), out / "runs"
     datasets = dict.fromkeys(Path(job.recipe.dataset).name for job in jobs)
     folder = out / "_".join(filter(None, [experiment, *datasets, network, scale]))
     pictures = [] if experiment == "table1" else [f"{experiment}.png", f"{experiment}.pdf"]
-    spare([json, html], folder, [*FILES, *pictures])
-    spare_runs([json, html], jobs, runs)
+    outputs.spare(folder, [*FILES, *pictures])
+    outputs.spare(out, [runs.name])
     if dry_run:
         return list_jobs(jobs, runs, placement)
     failures = train_jobs(jobs, runs, placement)
@@ -77,8 +71,8 @@ def reproduce(
         result.to_json(folder / REPRODUCTION)
         write_table(result.sweep)
         for name in pictures:
-            with replacing(folder / name) as scratch:
+            with replacing(folder / name) as scratch, report_style():
                 paper_figure(result).savefig(scratch, format=name[-3:], dpi=150)
     console().print(render_reproduction(result))
-    save(result, json, html)
+    save(result, outputs.json, outputs.html)
     return int(failures > 0)

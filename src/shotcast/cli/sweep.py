@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from shotcast.cli.own_files import spare, spare_runs
+from shotcast.cli.own_files import Outputs
 from shotcast.cli.progress import progress_bar
 from shotcast.cli.saving import check_outputs, save
 from shotcast.report.terminal.style import console
@@ -21,7 +21,7 @@ from shotcast.research.pretraining.recipe import read_toml
 from shotcast.research.report.terminal.sweep import render_plan, render_sweep
 
 Where = Annotated[Placement, Parameter(name="*", group=Group("Where it runs", sort_key=1), negative=())]
-DryRun = Annotated[bool, Parameter(negative=())]
+DryRun = Annotated[bool, Parameter(negative=(), help="List the runs and where each stands, and train nothing.")]
 HERE = Placement()
 
 
@@ -31,8 +31,7 @@ def sweep(
     *,
     out: Path | None = None,
     dry_run: DryRun = False,
-    json: Path | None = None,
-    html: Path | None = None,
+    outputs: Outputs = Outputs(),  # noqa: B008
     placement: Where = HERE,
 ) -> int:
     """Train every recipe of a grid at several seeds, and average the results.
@@ -48,18 +47,11 @@ def sweep(
         A TOML file: a preset, fixed recipe fields, seeds, and a [grid] table of fields to vary.
     out
         The folder for runs and results. By default, runs/ and the file's name.
-    dry_run
-        List the runs and where each stands, and train nothing.
-    json
-        Write the results to this file.
-    html
-        Write a report to this file.
     """
-    check_outputs(json, html, inputs=[grid])
+    check_outputs(outputs.json, outputs.html, inputs=[grid])
     jobs, out = expand(read_toml(grid)), (out or Path("runs", grid.stem)).expanduser()
     runs = out / "runs"
-    spare([json, html], out, FILES)
-    spare_runs([json, html], jobs, runs)
+    outputs.spare(out, [*FILES, runs.name])
     if dry_run:
         return list_jobs(jobs, runs, placement)
     failures = train_jobs(jobs, runs, placement)
@@ -68,7 +60,7 @@ def sweep(
         result.to_json(out / SWEEP)
         write_table(result)
     console().print(render_sweep(result))
-    save(result, json, html)
+    save(result, outputs.json, outputs.html)
     return int(failures > 0)
 
 

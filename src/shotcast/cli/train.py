@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_origin
 from cyclopts import Group, Parameter
 
 from shotcast import pretraining
-from shotcast.cli.own_files import spare
+from shotcast.cli.own_files import Outputs
 from shotcast.cli.progress import progress_bar
 from shotcast.cli.saving import check_outputs, save
 from shotcast.core.errors import InputError
@@ -44,8 +44,7 @@ def train(
     graph: bool = True,
     compile: Annotated[bool, Parameter(negative=())] = False,
     join: Annotated[tuple[Path, ...], Parameter(consume_multiple=True, show_default=False)] = (),
-    json: Path | None = None,
-    html: Path | None = None,
+    outputs: Outputs = Outputs(),  # noqa: B008
     flags: Annotated[_Flags, Parameter(name="*")] = _Flags(),  # noqa: B008
 ) -> None:
     """Pretrain a classifier on source classes, and watch collapse and few-shot accuracy on classes it never sees.
@@ -71,26 +70,22 @@ def train(
         Compile the network: slower to start, faster a step.
     join
         In place of training, make one encoder from the features of these finished runs.
-    json
-        Write the run's record to this file.
-    html
-        Write a report to this file.
     """
-    check_outputs(json, html, inputs=[recipe])
+    check_outputs(outputs.json, outputs.html, inputs=[recipe])
     changes = {name: value for name, value in asdict(flags).items() if value is not None}
     if join:
         if recipe or changes or out is None:
             raise InputError("--join takes finished runs and --out, and no recipe. Train the runs first.")
-        spare([json, html], out, FILES)
+        outputs.spare(out, FILES)
         run = pretraining.join_runs(join, out, data=data, device=device)
     else:
         stored = read_toml(recipe) if recipe and (recipe.endswith(".toml") or Path(recipe).is_file()) else None
         chosen = make_recipe(**({"preset": recipe} if stored is None else stored) | changes)
         out = out or Path("runs", chosen.name)
-        spare([json, html], out, FILES)
+        outputs.spare(out, FILES)
         run = _train(chosen, out, data=data, device=device, graph=graph, compile=compile)
     console().print(render_run(run))
-    save(run, json, html)
+    save(run, outputs.json, outputs.html)
 
 
 def _train(recipe: Recipe, folder: Path, **options: Any) -> Run:

@@ -11,7 +11,7 @@ from shotcast.research.experiments.claims import check_claims
 from shotcast.research.experiments.paper import EXPERIMENTS, paper_jobs
 from shotcast.research.experiments.reproduction import assemble
 from shotcast.research.experiments.summary import late
-from shotcast.research.report.figures.paper import paper_figure
+from shotcast.research.report.figures.training import paper_figure
 
 
 def jobs_of(experiment, scale="full", seeds=None, datasets=(), network=None):

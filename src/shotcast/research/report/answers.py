@@ -10,6 +10,12 @@ from shotcast.research.episodes.evaluation import Evaluation
 from shotcast.research.forecasts.budgets import LabelsNeeded
 from shotcast.research.theory.results import Certificate
 
+KINDS = {
+    "measured": "measured",
+    "guaranteed": "guaranteed",
+    "sample_bound": "bound on these rows only",
+    "prediction": "prediction",
+}
 INTERVAL_NAMES = {
     "these_classes": "fresh examples of these classes",
     "new_classes": "new classes from the same pool",

@@ -1,6 +1,6 @@
 """Which page and figures each result of the paper's side has."""
 
-from functools import cache, partial
+from functools import cache
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
@@ -17,10 +17,9 @@ from shotcast.research.geometry.measurement import Geometry
 from shotcast.research.report import answers, values
 from shotcast.research.report.figures.classes import class_map, pair_table
 from shotcast.research.report.figures.curves import learning_curve, ways_curve
-from shotcast.research.report.figures.panels import MOST_BANDS, refitted
-from shotcast.research.report.figures.paper import paper_figure
-from shotcast.research.report.figures.rows import KINDS, gaps_figure, ladder_figure, ranking_figure, rung_value
-from shotcast.research.report.figures.training import run_figure, sweep_figure
+from shotcast.research.report.figures.panels import MOST_BANDS
+from shotcast.research.report.figures.rows import gaps_figure, ladder_figure, ranking_figure, rung_value
+from shotcast.research.report.figures.training import paper_figure, run_figure, sweep_figure
 from shotcast.research.theory.results import Ladder
 
 
@@ -28,15 +27,10 @@ def page_of(result: Result) -> Page:
     """A result's template is named after its class. One that has none gets the list of its fields."""
     template = _environment().select_template([f"{type(result).__name__.lower()}.html", "fields.html"])
     drawings = _drawings(result)
-    match result:
-        case Assessment():
-            names = ("ways", "shots", "head", "episodes", "seed")
-            task = {name: getattr(result.evaluation, name, None) for name in names}
-            call = python_call("assess", result.validation, **task, target=result.target)
-            return Page(result, template, drawings, catalogue.drawings_of(result.validation), call)
-        case Run() | Sweep() | Reproduction():  # their figures are laid out for paper
-            for_page = {name: Drawing(partial(refitted, each.draw), each.subject) for name, each in drawings.items()}
-            return Page(result, template, drawings, for_page)
+    if isinstance(result, Assessment):
+        task = {name: getattr(result.evaluation, name, None) for name in ("ways", "shots", "head", "episodes", "seed")}
+        call = python_call("assess", result.validation, **task, target=result.target)
+        return Page(result, template, drawings, catalogue.drawings_of(result.validation), call)
     return Page(result, template, drawings)
 
 
@@ -74,6 +68,6 @@ def _environment() -> Environment:
     made = shared.overlay(loader=ChoiceLoader([PackageLoader(__package__), shared.loader]))
     helpers = (answers.classes_advice, wording.magnitude, wording.duration, rung_value, Head)
     made.globals = shared.globals | {helper.__name__: helper for helper in helpers}
-    made.globals |= {"answers": answers, "values": values, "KINDS": KINDS, "MOST_BANDS": MOST_BANDS}
+    made.globals |= {"answers": answers, "values": values, "KINDS": answers.KINDS, "MOST_BANDS": MOST_BANDS}
     made.filters = shared.filters | {"metric_name": values.metric_name, "rough": values.rough}
     return made

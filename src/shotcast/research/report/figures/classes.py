@@ -2,7 +2,6 @@
 
 import math
 from itertools import product
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,6 +13,7 @@ from matplotlib.transforms import Bbox
 
 from shotcast.report.figures.style import INK, MUTED, RULE, as_typed, new_figure, shortened, text_width
 from shotcast.research.geometry.classmap import ClassMap, Crowd
+from shotcast.research.report.figures.texts import at_end
 
 # One hue that only grows more opaque reads in the same direction on a light page and on a dark one.
 _SHADES = LinearSegmentedColormap.from_list("crowding", [("#d9480f", 0.04), ("#d9480f", 1.0)])
@@ -69,17 +69,10 @@ def pair_table(crowd: Crowd, narrow: bool = False) -> Figure:
     cells = axes.imshow(values, cmap=_SHADES, norm=scale, aspect="auto", interpolation="nearest")
     axes.set_axis_off()
 
-    # Plain texts cost a fraction of what ticks do.
-    beside: dict[str, Any] = {
-        "xycoords": ("axes fraction", "data"),
-        "textcoords": "offset points",
-        "va": "center",
-        "ha": "right",
-    }
     every = 1 if across / number > 0.155 else 5
     for index, name in enumerate(names):
-        axes.annotate(name, (0, index), (-18, 0), fontsize=_TYPE, **beside, **as_typed())
-        axes.annotate(str(index + 1), (0, index), (-3, 0), fontsize=7.5, color=MUTED, **beside)
+        at_end(axes, 0, index, name, (-18, 0), "right", fontsize=_TYPE, **as_typed())
+        at_end(axes, 0, index, str(index + 1), (-3, 0), "right", fontsize=7.5, color=MUTED)
         if index == 0 or (index + 1) % every == 0:
             axes.annotate(
                 str(index + 1), (index, -0.5), (0, 4), textcoords="offset points", ha="center", size=7.5, color=MUTED

@@ -13,7 +13,8 @@ from shotcast.report.figures.axes import DASHED, accuracy_axis, count_axis, spac
 from shotcast.report.figures.style import BLUE, GREEN, INK, MUTED, ORANGE, PURPLE, new_figure
 from shotcast.report.wording import head_name, percent
 from shotcast.research.assessment import Assessment
-from shotcast.research.forecasts.curves import Forecast
+from shotcast.research.forecasts.readings import Forecast
+from shotcast.research.report.figures.texts import at_end
 
 _LOOKS = ((BLUE, "o"), (GREEN, "^"), (PURPLE, "D"), (ORANGE, "s"), (INK, "v"))
 _CHANCE: dict[str, Any] = {"color": MUTED, "linestyle": (0, (1, 2)), "linewidth": 1.2}
@@ -132,9 +133,5 @@ def _break_axis(upper: Axes, lower: Axes, level: float) -> None:
 
 
 def _name_level(axes: Axes, level: float, name: str, *, right: bool) -> None:
-    where: dict[str, Any] = {
-        "xycoords": ("axes fraction", "data"),
-        "textcoords": "offset points",
-        "ha": "right" if right else "left",
-    }
-    axes.annotate(name, (int(right), level), (0 if right else 5, 4), color=MUTED, fontsize=9, **where)
+    end, shift, align = (1, (0, 4), "right") if right else (0, (5, 4), "left")
+    at_end(axes, end, level, name, shift, align, va="baseline", color=MUTED, fontsize=9)

@@ -14,14 +14,10 @@ from shotcast.core.results import Interval
 from shotcast.report.figures.style import BLUE, GREEN, GRID, INK, MUTED, ORANGE, as_typed, new_figure, shortened
 from shotcast.report.wording import at_most, percent
 from shotcast.research.comparison import Comparison
+from shotcast.research.report.answers import KINDS
+from shotcast.research.report.figures.texts import at_end
 from shotcast.research.theory.results import Ladder, Rung
 
-KINDS = {
-    "measured": "measured",
-    "guaranteed": "guaranteed",
-    "sample_bound": "bound on these rows only",
-    "prediction": "prediction",
-}
 _MARKS: dict[str, dict[str, Any]] = {
     "measured": {"marker": "o", "color": BLUE},
     "guaranteed": {"marker": "<", "color": GREEN, "markersize": 8},
@@ -103,16 +99,12 @@ def _rows(names: Sequence[str], narrow: bool, *, extra: float) -> tuple[Figure, 
     for row, name in enumerate(names):
         axes.axhline(row, color=GRID, linewidth=1, zorder=1)
         text = shortened(name, 40 if narrow else 46)
-        _at_end(axes, 0, row, text, (0, 10) if narrow else (-12, 0), "left" if narrow else "right", **as_typed())
+        at_end(axes, 0, row, text, (0, 10) if narrow else (-12, 0), "left" if narrow else "right", **as_typed())
     return figure, axes
 
 
 def _value(axes: Axes, row: int, text: str, narrow: bool, **look: Any) -> None:
-    _at_end(axes, 1, row, text, (-2, 10) if narrow else (10, 0), "right" if narrow else "left", **look)
-
-
-def _at_end(axes: Axes, end: int, row: int, text: str, shift: tuple[int, int], align: str, **look: Any) -> None:
-    axes.annotate(text, (end, row), shift, ("axes fraction", "data"), "offset points", ha=align, va="center", **look)
+    at_end(axes, 1, row, text, (-2, 10) if narrow else (10, 0), "right" if narrow else "left", **look)
 
 
 def _estimate(axes: Axes, row: int, value: float, interval: Interval | None, colour: str) -> None:

@@ -7,15 +7,8 @@ from rich.text import Text
 
 from shotcast.report.terminal.style import bullets, section, table, text
 from shotcast.report.wording import magnitude
-from shotcast.research.report.answers import classes_advice
+from shotcast.research.report.answers import KINDS, classes_advice
 from shotcast.research.theory.results import Bound, Ladder, Rung
-
-_KINDS = {
-    "measured": "measured",
-    "guaranteed": "guaranteed",
-    "sample_bound": "bound on sample",
-    "prediction": "prediction",
-}
 
 
 def _row(rung: Rung) -> list[Text]:
@@ -24,7 +17,7 @@ def _row(rung: Rung) -> list[Text]:
     value = magnitude(rung.log10) if rung.value > 1 else f"{rounded(1000 * rung.value) / 1000:.3f}"
     style = "dim" if rung.vacuous else "bold" if rung.kind == "guaranteed" else ""
     note = f"vacuous; {rung.note}" if rung.vacuous else rung.note
-    return [text(cell, style) for cell in (rung.name, value, _KINDS[rung.kind], note)]
+    return [text(cell, style) for cell in (rung.name, value, KINDS[rung.kind], note)]
 
 
 def _terms(theorem: Bound | None) -> Group:
