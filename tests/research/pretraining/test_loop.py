@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from safetensors.numpy import load_file, save_file
 from tiny import tiny_recipe, tiny_toml
 
 import shotcast
@@ -256,8 +257,10 @@ def test_theorem_6_from_a_trained_plain_relu_network(images, tmp_path):
 def test_the_rows_that_a_run_trained_on_get_no_guarantee(images, tmp_path):
     run = train(tiny_recipe(images, network="relu-2-16", rate=0.01, epochs=1), tmp_path / "run")
     source, task = shotcast.load(tmp_path / "run" / "source.safetensors"), {"ways": 2, "shots": 1, "episodes": 20}
-    as_released = shotcast.Embeddings(source.features, source.labels, provenance=source.provenance)
-    for emb in (source, as_released, source.take(source.codes < 3)):
+    older = tmp_path / "older.safetensors"  # version 2 may know such rows by their provenance alone
+    shotcast.Embeddings(source.features, source.labels, provenance=source.provenance).save(older)
+    save_file(load_file(older), older, {"format": "shotcast-embeddings", "version": "2"})
+    for emb in (source, shotcast.load(older), source.take(source.codes < 3)):
         with pytest.raises(InputError, match="trained on these very rows"):
             shotcast.certify(emb, over="these_classes", **task)
     assessed = shotcast.assess(source.take(source.codes < 2), **task)
