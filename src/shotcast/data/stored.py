@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shotcast.core.backend import to_host
-from shotcast.core.caveats import TRAINING_ROWS, Caveat
+from shotcast.core.caveats import Caveat
 from shotcast.core.containers import read_versioned, write_versioned
 from shotcast.core.errors import InputError
 from shotcast.core.result_files import plain
@@ -26,11 +26,7 @@ def _with_roles(details: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_repeats(details: dict[str, Any]) -> dict[str, Any]:
-    """Up to version 2, a run's source rows may be known by the name of their data alone."""
     kinds = details["caveat_kinds"] or [("note", "rows")] * len(details["caveats"])
-    from_a_run = (details["provenance"]["data"] or "").endswith(", source classes")
-    if from_a_run and all(kind != TRAINING_ROWS.kind for kind, _ in kinds):
-        details["caveats"], kinds = [*details["caveats"], TRAINING_ROWS], [*kinds, (TRAINING_ROWS.kind, "rows")]
     return details | {"repeats": False, "tests_inferred": False, "caveat_kinds": kinds}
 
 

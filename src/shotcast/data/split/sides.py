@@ -104,7 +104,8 @@ class Split:
 
     def why_no_fair_draw(self) -> str | None:
         """What is known to keep these rows from standing for new ones."""
-        if any(caveat.kind == Kind.TRAINING_ROWS for caveat in self.data.caveats):
+        stored_by_a_run = (self.data.provenance.data or "").endswith(", source classes")
+        if stored_by_a_run or any(caveat.kind == Kind.TRAINING_ROWS for caveat in self.data.caveats):
             return "the encoder was trained on these very rows, or some of them. Give rows that it never saw."
         if self.grouping.in_blocks:
             return "neighbouring rows are alike, so they are no independent draws. Give --group."
