@@ -50,7 +50,5 @@ def test_every_flag_that_the_manual_shows_exists():
         for flag in argument.names
     }
     known |= set(re.findall(r"--[a-z-]+", "".join(path.read_text() for path in (ROOT / "benchmarks").glob("*.py"))))
-    shown = {
-        flag for page in PAGES for flag in re.findall(r"(?<=[ `])--[a-z][a-z-]+", page.read_text(encoding="utf-8"))
-    }
+    shown = set(re.findall(r"(?<=[ `])--[a-z][a-z-]+", "".join(page.read_text(encoding="utf-8") for page in PAGES)))
     assert len(shown) > 50 and shown - known <= {"--help", "--head", "--address", "--port", "--array"}

@@ -22,7 +22,7 @@ _RARE, _REMOTE = 0.15, 0.05
 def choose(
     learner: Learner, split: Split, rows: np.ndarray, covered: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """`count` of the `rows`, given the labels of the split's fitted rows. The `covered` rows need no stand-in."""
+    """`count` of the `rows`, from a split `for_the_chooser`. The `covered` rows need no stand-in."""
     if len(rows) <= count or not count:
         return rows[:count]
     features = split.data.features
@@ -51,7 +51,7 @@ def _doubtful(learner: Learner, split: Split, rows: np.ndarray, least: int) -> n
     task = split.data.task.narrowed(split.data.labels[split.fitted])[0]
     if not 4 <= 2 * len(task) <= len(split.fitted):
         return rows
-    sample, rows = learner.sample(split.without_neighbours()), rows[: max(_SCORED, least)]  # they hold the reserve
+    sample, rows = learner.sample(split), rows[: max(_SCORED, least)]
     scorer = Scorer(sample.transform, learner.head.rule.fit(sample, learner.head.alpha).function, np.zeros(len(task)))
     doubt = np.concatenate([task.doubt(scores) for _, scores in scorer.blocks(split.data.features, rows)])
     return rows[np.sort(np.argsort(-doubt)[: max(int(_DOUBTFUL * len(rows)), least)])]

@@ -18,7 +18,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from shotcast.classifier.model import as_settings, fit
-from shotcast.classifier.predictions import REFIT, Batch, Predictions, drift_of
+from shotcast.classifier.predictions import Batch, Predictions, drift_of
 from shotcast.classifier.predictor import Predictor
 from shotcast.classifier.stored import write_classifier
 from shotcast.core.backend import to_host
@@ -150,9 +150,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         return self._predictor
 
     def _safeguards(self) -> Safeguards:
-        if (kept := self._fitted().model.safeguards) is None:
-            raise InputError(REFIT)
-        return kept
+        return self._fitted().model.kept()
 
     def _batch(self, X: Any) -> Batch:
         def check(values: Any) -> np.ndarray:

@@ -1,20 +1,29 @@
 """The one fit. `validate` reports on what it makes, and `FewShotClassifier` ships that."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from shotcast.core.errors import fraction
+from shotcast.core.caveats import Caveat, gathered
+from shotcast.core.errors import InputError, fraction
+from shotcast.core.results import Label
+from shotcast.data.checks import of_one_kind
+from shotcast.data.dataset import Dataset
 from shotcast.data.embeddings import Embeddings, check_embeddings
 from shotcast.data.provenance import Provenance
-from shotcast.data.split import Split
+from shotcast.data.split import Split, split_of
+from shotcast.data.task import Task
 from shotcast.learning.heads import Head
 from shotcast.learning.learner import Learner, Scorer, as_learner
-from shotcast.measuring.outcomes import Evidence
-from shotcast.measuring.safeguards import Safeguards, safeguard
-from shotcast.measuring.validation import Validation, validation_of
+from shotcast.measuring.outcomes import Evidence, FitEvidence
+from shotcast.measuring.safeguards import Safeguards, safeguard, with_promises
+from shotcast.measuring.validation import Options, Validation, validation_of
+
+REFIT = "This classifier was stored with no probabilities, promises or rows to compare with. Fit it again to get them."
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +55,33 @@ class Model:
     feature_names: Sequence[str] | None = None
     provenance: Provenance
 
+    def kept(self) -> Safeguards:
+        if self.safeguards is None:
+            raise InputError(REFIT)
+        return self.safeguards
 
-def fit(split: Split, settings: Settings) -> tuple[Model, Evidence]:
-    """The Scorer is frozen before any test label is read."""
-    data, evidence = split.data, Evidence(split, settings.learner.fit(split))
+    def noting(self, *caveats: Caveat) -> Model:
+        return replace(self, safeguards=replace(self.kept(), caveats=gathered(*caveats, *self.kept().caveats)))
+
+    def renamed(self, names: Sequence[Label]) -> Model:
+        """With new names for its classes. A merge can only mend errors, but leaves the thresholds unproved."""
+        if list(names) == self.classes.tolist():
+            return self
+        task, now = Task.of(np.array(of_one_kind(list(names)), object))
+        earlier, kept = self.scorer.renamed, self.kept()
+        if len(task) < len(self.classes):
+            kept = replace(kept, acceptance=None, conformal=None)
+        scorer = replace(self.scorer, renamed=now if earlier is None else now[earlier])
+        return replace(self, scorer=scorer, classes=task.names(np.arange(len(task))), safeguards=kept)
+
+
+def frozen(split: Split, settings: Settings) -> tuple[Model, FitEvidence]:
+    """A classifier with no promise. Its Scorer has read no test label."""
+    data, evidence = split.data, FitEvidence.of(split, settings.learner)
     model = Model(
         settings=settings,
-        scorer=evidence.fitted.scorer,
-        safeguards=safeguard(evidence, min_precision=settings.min_precision, delta=settings.delta),
+        scorer=evidence.scorer,
+        safeguards=safeguard(evidence),
         classes=data.task.names(evidence.codes),
         dimensions=data.features.dimensions,
         columns=data.columns,
@@ -62,9 +90,29 @@ def fit(split: Split, settings: Settings) -> tuple[Model, Evidence]:
     return model, evidence
 
 
+def prove(model: Model, evidence: Evidence) -> Model:
+    """With the promises that the test rows give."""
+    settings = model.settings
+    return replace(model, safeguards=with_promises(model.kept(), evidence, settings.min_precision, settings.delta))
+
+
+def fit(split: Split, settings: Settings) -> tuple[Model, FitEvidence]:
+    model, evidence = frozen(split, settings)
+    return prove(model, evidence), evidence
+
+
 def measure(model: Model, evidence: Evidence, target: float | None = None) -> Validation:
-    assert model.safeguards is not None
-    return validation_of(evidence, model.safeguards, model.settings.delta, target)
+    learner, transform = model.settings.learner, model.settings.learner.transform
+    centered = transform.center is not None
+    options = Options(learner.head, learner.prevalence, model.settings.delta, centered, transform.normalize)
+    return validation_of(evidence, model.kept(), options, target)
+
+
+def evidence_for(model: Model, data: Dataset) -> Evidence:
+    """Rows that a stored classifier was not fitted on. Their roles say which are its test rows."""
+    task, labels, codes = data.task.widened(model.classes.tolist())
+    data = replace(data, task=task, labels=np.append(labels, 0)[data.labels])
+    return Evidence(split_of(data), model.scorer, codes, model.settings.learner.prevalence)
 
 
 def validate(

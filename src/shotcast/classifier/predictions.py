@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shotcast.classifier.model import Model
+from shotcast.classifier.model import REFIT, Model
 from shotcast.core.atomic import replacing
 from shotcast.core.caveats import Caveat, Kind, gathered
 from shotcast.core.results import Label
@@ -21,7 +21,6 @@ from shotcast.measuring.safeguards import Safeguards
 
 _DRIFT_ROWS = 100
 """A smaller batch seldom shows a change."""
-REFIT = "This classifier was stored with no probabilities, promises or rows to compare with. Fit it again to get them."
 
 
 @dataclass(frozen=True, eq=False)

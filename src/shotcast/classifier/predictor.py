@@ -17,7 +17,7 @@ from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, listing
 from shotcast.core.files import as_path
 from shotcast.core.results import Progress
-from shotcast.data.checks import as_features
+from shotcast.data.checks import as_features, check_options
 from shotcast.data.embeddings import Embeddings, Unlabelled
 from shotcast.data.identity import check_same_encoder
 from shotcast.data.read.examples import image_rows, is_image
@@ -43,6 +43,7 @@ class Predictor:
 
     def using(self, encoder: Any = None, **options: Any) -> Predictor:
         encoder = self.embedder.encoder if encoder is None else encoder
+        check_options(options, Options)
         options.setdefault("cache", False)
         return replace(self, embedder=Embedder(self.model.provenance, encoder=encoder, options=Options(**options)))
 

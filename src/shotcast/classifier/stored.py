@@ -50,6 +50,7 @@ def write_classifier(model: Model, path: str | PathLike[str]) -> None:
     settings, transform = model.settings, model.scorer.transform
     head, prevalence = settings.learner.head, settings.learner.prevalence
     given = {"offsets": model.scorer.offsets, "center": transform.center, "spread": transform.spread}
+    given["renamed"] = model.scorer.renamed
     arrays = {name: array for name, array in given.items() if array is not None}
     parts = ("classes", "dimensions", "columns", "feature_names", "provenance")
     details = {name: plain(getattr(model, name)) for name in parts} | {
@@ -76,7 +77,8 @@ def read_classifier(path: Path) -> Model:
         transform = as_transform(arrays.get("center"), details["normalize"], dimensions)
         function = rebuild(head.rule.function, details["function"], "function", arrays)
         scaled = replace(transform, spread=np.array(arrays["spread"])) if "spread" in arrays else transform
-        scorer = Scorer(scaled, function, np.array(arrays["offsets"]), Calibration(**details["calibration"]))
+        renamed = np.array(arrays["renamed"]) if "renamed" in arrays else None
+        scorer = Scorer(scaled, function, np.array(arrays["offsets"]), Calibration(**details["calibration"]), renamed)
         trial = scorer(np.ones((1, dimensions)))
         if trial.shape != (1, len(classes)) or not np.isfinite(trial).all() or not scorer.calibration.temperature > 0:
             raise ValueError("the weights do not match the classes")

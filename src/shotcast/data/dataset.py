@@ -10,46 +10,18 @@ from typing import Any
 import numpy as np
 
 from shotcast.core.caveats import Caveat, gathered
-from shotcast.core.errors import InputError, listing, whole_number
+from shotcast.core.errors import InputError, listing
 from shotcast.core.results import Label
 from shotcast.data.checks import as_features, as_names, as_text
 from shotcast.data.features import Features
 from shotcast.data.provenance import Provenance
+from shotcast.data.rounds import Rounds
 from shotcast.data.task import Task
 
 ROLES = ("random", "chosen", "test")
 RANDOM, CHOSEN, TEST = range(3)
 NO_GROUPS, NEAR_COPIES = "none", "near-copies"
 """Words that stand for groups. The first says that traffic repeats these very items; the second is the default."""
-
-
-@dataclass(frozen=True)
-class Rounds:
-    """What a promise has to allow for where labels came in rounds."""
-
-    look: int | None = None
-    """Which look at the test rows this is, from 1, in a loop that may stop at the first good one."""
-    blank_tests: int = 0
-    """Test rows that were passed over with no label. They may be the hard ones, so each counts as an error."""
-    looks: int | None = None
-    """The most looks that there will be, if that was fixed before the first."""
-    open_tests: int = 0
-    """Test rows that were offered, and are still to be labelled."""
-    seed: int = 0
-    """That of the reserve, which the chooser never saw."""
-
-    def __post_init__(self) -> None:
-        whole_number("look", 1 if self.look is None else self.look)
-        whole_number("looks", 1 if self.looks is None else self.looks)
-        for name in ("blank_tests", "open_tests", "seed"):
-            whole_number(name, getattr(self, name), least=0)
-
-    @property
-    def share(self) -> float:
-        """The part of delta that this look may spend. The parts add up to one, however many looks there are."""
-        if self.looks:
-            return 1 / self.looks
-        return 1 / (self.look * (self.look + 1)) if self.look else 1.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -62,10 +34,15 @@ class Dataset:
     """As the task has them. They mean nothing where they are not `known`."""
     known: np.ndarray
     roles: np.ndarray
-    """Positions in `ROLES`. What follows from them, and from the groups, is for `Split` to say."""
+    """Positions in `ROLES`. An unlabelled row is "chosen" if the chooser has seen it, and "test" if a test awaits its
+    label. What follows from roles and groups is for `Split` to say."""
     ids: np.ndarray | None = None
     group_names: np.ndarray | None = None
     examples: tuple[str, ...] | None = None
+    turns: np.ndarray | None = None
+    """In a loop of labelling, a number for each label that says how late it came."""
+    superseded: np.ndarray | None = None
+    """The label that a row had when a guess for it was shown, where it has another now. It is scored against that."""
     repeats: bool = False
     """Whether traffic repeats these very items, so that a copy is a row like any other."""
     tests_inferred: bool = False
@@ -121,6 +98,8 @@ class Dataset:
             ids=None if self.ids is None else self.ids[rows],
             group_names=None if self.group_names is None else self.group_names[rows],
             examples=None if self.examples is None else tuple(self.examples[row] for row in rows),
+            turns=None if self.turns is None else self.turns[rows],
+            superseded=None if self.superseded is None else self.superseded[rows],
         )
 
     def labelled(self, rows: np.ndarray, names: Sequence[Label], roles: Sequence[str]) -> Dataset:
@@ -163,6 +142,8 @@ class Dataset:
             ids=_stacked(self.ids, len(self), more.ids, len(more)),
             group_names=_stacked(self.group_names, len(self), more.group_names, len(more)),
             examples=examples if self.examples or more.examples else None,
+            turns=None if self.turns is None else np.append(self.turns, np.zeros(len(more))),
+            superseded=_stacked(self.superseded, len(self), more.superseded, len(more)),
             repeats=self.repeats or more.repeats,
         )
 

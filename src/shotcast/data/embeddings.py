@@ -15,9 +15,10 @@ from shotcast.core.caveats import Caveat, Kind, gathered
 from shotcast.core.errors import InputError, count
 from shotcast.core.results import Label
 from shotcast.data.checks import as_names, of_one_kind
-from shotcast.data.dataset import ROLES, Dataset, Rounds, as_dataset
+from shotcast.data.dataset import ROLES, Dataset, as_dataset
 from shotcast.data.features import Features
 from shotcast.data.provenance import Provenance
+from shotcast.data.rounds import Rounds
 from shotcast.data.scales import loud_column_caveats
 from shotcast.data.split import Split, split_of, with_test_rows
 from shotcast.data.split.units import Units, episode_units

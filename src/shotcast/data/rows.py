@@ -10,8 +10,8 @@ from typing import Any, Literal
 import numpy as np
 
 from shotcast.core.errors import listing
-from shotcast.data.dataset import Rounds
 from shotcast.data.provenance import Provenance
+from shotcast.data.rounds import Rounds
 
 UNLABELLED = "unlabelled"
 """The role of a row with no label, until `Embeddings` keeps such rows apart."""
@@ -56,6 +56,8 @@ class Layout(Reading):
 
     labelled: bool | None = True
     """None where there may be no labels. False where they are neither needed nor read, as in rows to be predicted."""
+    guess_labels: bool = True
+    """False for a pile, where no column becomes the labels unless it is named."""
     expected: Sequence[str] | None = None
     """The columns that a classifier was fitted on, or that the first of several files has."""
     further: bool = False

@@ -13,8 +13,9 @@ from shotcast.core.errors import InputError
 from shotcast.core.result_files import plain
 from shotcast.core.versions import Format
 from shotcast.data.checks import of_one_kind
-from shotcast.data.dataset import ROLES, Dataset, Rounds
+from shotcast.data.dataset import ROLES, Dataset
 from shotcast.data.provenance import read_provenance
+from shotcast.data.rounds import Rounds
 from shotcast.data.rows import UNLABELLED, Rows
 
 _PER_ROW = ("ids", "groups", "examples")

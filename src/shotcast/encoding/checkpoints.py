@@ -23,6 +23,8 @@ class Conventions:
 
     example: str
     """A model whose owner is the usual one."""
+    default: str
+    """The encoder that is taken where none is named. It is quick on a CPU, and can be exported."""
     libraries: tuple[str, ...]
     """Those that load and preprocess, of which a new release may give other features."""
     main_input: str
@@ -33,6 +35,7 @@ class Conventions:
 CONVENTIONS = {
     TEXTS: Conventions(
         example="sentence-transformers/all-MiniLM-L6-v2",
+        default="sentence-transformers/all-MiniLM-L6-v2",
         libraries=("sentence-transformers", "transformers"),
         main_input="input_ids",
         graphs=("text_model", "encoder_model", "model"),
@@ -40,6 +43,7 @@ CONVENTIONS = {
     ),
     PICTURES: Conventions(
         example="timm/resnet18.a1_in1k",
+        default="timm/resnet50.a1_in1k",
         libraries=("timm", "transformers", "pillow"),
         main_input="pixel_values",
         graphs=("vision_model", "model"),

@@ -38,9 +38,15 @@ class Scorer:
     """Added to the head's scores, for how common the classes will be."""
     calibration: Calibration = field(default_factory=Calibration)
     """Scores to probabilities: those that are shown, and those that thresholds are set on."""
+    renamed: np.ndarray | None = None
+    """Where classes were renamed or merged after the fit, the class that each of the head's has become."""
 
     def __call__(self, features: Array) -> np.ndarray:
-        return self.function(to_host(self.transform.apply(features))) + self.offsets
+        scores = self.function(to_host(self.transform.apply(features))) + self.offsets
+        if self.renamed is None:
+            return scores
+        order = np.argsort(self.renamed)
+        return np.maximum.reduceat(scores[:, order], np.unique(self.renamed[order], return_index=True)[1], axis=1)
 
     def blocks(self, features: Features, rows: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """All rows, or `rows`, with their scores, a block at a time."""

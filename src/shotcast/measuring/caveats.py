@@ -4,10 +4,10 @@ import numpy as np
 
 from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import count, listing
-from shotcast.measuring.outcomes import Evidence
+from shotcast.measuring.outcomes import FitEvidence
 
 
-def figure_caveats(evidence: Evidence) -> list[Caveat]:
+def figure_caveats(evidence: FitEvidence) -> list[Caveat]:
     split, sample, outcomes = evidence.split, evidence.fitted.sample, evidence.headline
     classes, noun = split.data.task.classes, "row" if len(sample.folds.sizes) == len(sample) else "group"
     if not len(outcomes):
@@ -19,7 +19,7 @@ def figure_caveats(evidence: Evidence) -> list[Caveat]:
         return listing((repr(classes[code]) for code in codes), 8)
 
     caveats, counts = [], np.bincount(outcomes.actual, minlength=len(classes))
-    if evidence.fitted.learner.prevalence is None:
+    if evidence.prevalence is None:
         if outcomes.balanced:
             note = "The classes have equal numbers of rows, so the figures suppose that they are equally common in use."
             caveats.append(Caveat(Kind.EQUAL_SHARES, f"{note} If they are not, give their prevalence."))
@@ -38,6 +38,13 @@ def figure_caveats(evidence: Evidence) -> list[Caveat]:
     if outcomes is not evidence.random:
         return caveats
 
+    if blanks := split.data.rounds.blank_random:
+        note = f"{count(blanks, 'random row')} had no label. Each counts as an error, since the hard ones get skipped."
+        caveats.append(Caveat(Kind.SKIPPED_RANDOM_ROWS, f"{note} A class such as 'other' can take them."))
+    earlier = () if split.data.superseded is None else split.data.superseded[split.scored].tolist()
+    if changed := sum(label is not None for label in earlier):
+        note = f"{count(changed, 'random row')} got another label after a guess could be seen. The fit takes the new"
+        caveats.append(Caveat(Kind.SCORED_AS_FIRST_LABELLED, f"{note} label, and the figures keep to the old."))
     if len(single := np.unique(outcomes.actual[evidence.observations_of(outcomes) == 1])):
         note = (
             f"Leaving out the only {noun} of a class takes the class away: {named(single)}. The mean recall leaves "
@@ -60,7 +67,7 @@ def figure_caveats(evidence: Evidence) -> list[Caveat]:
     return caveats
 
 
-def never_predicted(evidence: Evidence) -> list[Caveat]:
+def never_predicted(evidence: FitEvidence) -> list[Caveat]:
     """Classes that no left-out row is given, and that have eight rows or are not given their own rows either."""
     sample, classes = evidence.fitted.sample, evidence.data.task.classes
     absent = np.setdiff1d(evidence.codes, evidence.left_out.predicted)
@@ -71,13 +78,13 @@ def never_predicted(evidence: Evidence) -> list[Caveat]:
     never = absent[plenty | (np.isin(absent, own.actual) & ~np.isin(absent, own.predicted))]
     if not len(never):
         return []
-    remedy = "Label more of" if evidence.fitted.learner.prevalence else 'Give prevalence "equal", or label more of'
+    remedy = "Label more of" if evidence.prevalence else 'Give prevalence "equal", or label more of'
     names = listing((repr(classes[code]) for code in never), 10)
     note = f"The classifier never predicts {names}. {remedy} {'them' if len(never) > 1 else 'it'}."
     return [Caveat(Kind.NEVER_PREDICTED, note)]
 
 
-def probability_caveats(evidence: Evidence) -> list[Caveat]:
+def probability_caveats(evidence: FitEvidence) -> list[Caveat]:
     match evidence.fitted.adjustment.set_on:
         case "chosen":
             note = "The probabilities were set on chosen rows, which are unlike traffic. 30 random rows would set them."

@@ -50,13 +50,7 @@ def find_drift(reference: Reference, transform: Transform, features: Features, g
         return Drift(detected=False, p_value=None, rows=np.arange(0), tested=0, caveats=(caveat,))
 
     pooled = np.concatenate([reference.place(transform, features, rows), fair])
-    # A neighbourhood has to hold several fair rows as a rule, and be small enough for the batch to fill.
-    size = min(max(20, 10 * len(pooled) // len(fair)), len(pooled) // 4)
-    graph, in_batch = _neighbourhoods(pooled, size, rng), np.arange(len(pooled)) < len(rows)
-    sides = np.column_stack([in_batch, *(rng.permutation(in_batch) for _ in range(_SHUFFLES))])
-    counts = np.concatenate([sides[graph[part]].sum(axis=1) for part in row_slices(len(graph), size * _SHUFFLES)])
-    peaks = np.sort(counts, axis=0)[-10:].sum(axis=0)
-    p_value = float(np.mean(peaks >= peaks[0]))
+    p_value, graph, counts = one_sidedness(pooled, len(rows), rng)
 
     caveats, new = [], np.arange(0)
     if detected := p_value <= 0.05:
@@ -67,6 +61,18 @@ def find_drift(reference: Reference, transform: Transform, features: Features, g
             note = "The labelled rows came in groups. If this batch does too, that alone can pass for drift: give them."
             caveats.append(Caveat(Kind.BATCH_UNGROUPED, note))
     return Drift(detected=detected, p_value=p_value, rows=new, tested=len(rows), caveats=tuple(caveats))
+
+
+def one_sidedness(pooled: np.ndarray, batch: int, rng: np.random.Generator) -> tuple[float, np.ndarray, np.ndarray]:
+    """The p-value that the first `batch` rows are like the rest; each row's neighbourhood; and for the true sides and
+    then each shuffle, how many of it are in the batch."""
+    # A neighbourhood has to hold several fair rows as a rule, and be small enough for the batch to fill.
+    size = min(max(20, 10 * len(pooled) // (len(pooled) - batch)), len(pooled) // 4)
+    graph, in_batch = _neighbourhoods(pooled, size, rng), np.arange(len(pooled)) < batch
+    sides = np.column_stack([in_batch, *(rng.permutation(in_batch) for _ in range(_SHUFFLES))])
+    counts = np.concatenate([sides[graph[part]].sum(axis=1) for part in row_slices(len(graph), size * _SHUFFLES)])
+    peaks = np.sort(counts, axis=0)[-10:].sum(axis=0)
+    return float(np.mean(peaks >= peaks[0])), graph, counts
 
 
 def _neighbourhoods(rows: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from shotcast.core.results import Interval, Label
 from shotcast.data.split.units import rows_by_class
-from shotcast.measuring.outcomes import Evidence, Outcomes
+from shotcast.measuring.outcomes import Evidence, FitEvidence, Outcomes
 from shotcast.measuring.rates import LEFT_OUT, rate
 
 
@@ -67,15 +67,21 @@ def measured(evidence: Evidence, outcomes: Outcomes) -> Measured | None:
     if not len(outcomes):
         return None
     weights, discount = evidence.weights(outcomes), _discount(evidence, outcomes)
-    accuracy, interval = rate(outcomes.hits, weights, outcomes.groups, discount)
-    # A class that went with its only row has no recall to measure.
-    recalled = outcomes.take(evidence.observations_of(outcomes) > 1) if outcomes is evidence.random else outcomes
+    blanks = evidence.data.rounds.blank_random if outcomes is evidence.random else 0
+    # A row that was passed over is one more group, and wrong.
+    weight, others = 1 / len(np.unique(outcomes.groups)), -1 - np.arange(blanks)
+    hits, groups = np.append(outcomes.hits, np.zeros(blanks, bool)), np.append(outcomes.groups, others)
+    accuracy, interval = rate(hits, np.append(weights, np.full(blanks, weight)), groups, discount)
+
+    sizes = np.full(len(outcomes), np.inf)
+    if isinstance(evidence, FitEvidence) and outcomes is evidence.random:
+        sizes = evidence.observations_of(outcomes)
+    recalled = outcomes.take(sizes > 1)  # a class that went with its only row has no recall to measure
     equal = recalled.weights(np.ones(len(evidence.data.task)))
     balanced, balanced_interval = rate(recalled.hits, equal, recalled.groups, discount)
-    if outcomes is evidence.random:
-        balanced_interval = _allowing_for_one_short(balanced_interval, evidence, recalled, equal)
-        if evidence.fitted.learner.prevalence is not None or outcomes.balanced:
-            interval = _allowing_for_one_short(interval, evidence, outcomes, weights)
+    balanced_interval = _allowing_for_one_short(balanced_interval, recalled, equal, sizes[sizes > 1])
+    if evidence.prevalence is not None or outcomes.balanced:
+        interval = _allowing_for_one_short(interval, outcomes, weights, sizes)
     return Measured(
         on="left_out" if outcomes is evidence.random else "test",
         rows=len(outcomes),
@@ -87,14 +93,11 @@ def measured(evidence: Evidence, outcomes: Outcomes) -> Measured | None:
     )
 
 
-def _allowing_for_one_short(
-    interval: Interval, evidence: Evidence, outcomes: Outcomes, weights: np.ndarray
-) -> Interval:
+def _allowing_for_one_short(interval: Interval, outcomes: Outcomes, weights: np.ndarray, sizes: np.ndarray) -> Interval:
     """A left-out row's class is one short. In a class of n, the classifier that ships may mend 1 / n of the errors.
 
     Where the classes' shares are those of a random draw, that is made up for by the classes that the draw missed.
     """
-    sizes = evidence.observations_of(outcomes)
     return Interval(interval.low, min(interval.high + float(weights @ (~outcomes.hits / sizes)), 1.0))
 
 
@@ -125,7 +128,10 @@ def by_class(evidence: Evidence, outcomes: Outcomes) -> dict[Label, ClassFigures
 
 
 def mixups(evidence: Evidence, outcomes: Outcomes, most: int = 20) -> tuple[Mixup, ...]:
-    classes, wrong = evidence.data.task.classes, outcomes.take(~outcomes.hits)
+    classes, wrong = (
+        evidence.data.task.classes,
+        outcomes.take(~evidence.data.task.right(outcomes.predicted, outcomes.actual)),
+    )
     wrong = wrong.take(np.argsort(-wrong.confidence, kind="stable"))
     cells = wrong.actual.astype(np.int64) * len(classes) + wrong.predicted
     pairs, numbers = np.unique(cells, return_counts=True)

@@ -1,4 +1,4 @@
-"""What more random labels buy: the error is carried on as a power of the number of rows."""
+"""What more labels buy: the error is carried on as a power of the number of rows."""
 
 import math
 from dataclasses import dataclass, field
@@ -10,8 +10,9 @@ from shotcast.core.backend import row_slices
 from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import whole_number
 from shotcast.core.results import Interval, Result
+from shotcast.learning.sample import Sample
 from shotcast.measuring.figures import Measured
-from shotcast.measuring.outcomes import Evidence
+from shotcast.measuring.outcomes import FitEvidence
 
 FURTHEST = 10
 """How many times the rows in hand a forecast was checked for."""
@@ -21,7 +22,7 @@ _USUAL_POWER, _DAMPING, _DOUBT = 0.25, 0.9, 0.2
 @dataclass(frozen=True, kw_only=True)
 class RowsForecast(Result):
     rows: int
-    """Random labelled rows in all."""
+    """Labelled rows in all: random ones, or in a loop, all of its labels."""
     accuracy: float
     interval: Interval
     kind: Literal["measured", "forecast"]
@@ -30,7 +31,7 @@ class RowsForecast(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class RowsNeeded(Result):
-    """Counts are random labelled rows in all. One that is None lies beyond `searched`."""
+    """Counts are as in `RowsForecast`. One that is None lies beyond `searched`."""
 
     target: float
     rows: int | None
@@ -44,7 +45,7 @@ class RowsNeeded(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Growth:
-    """error(rows) = error(now) * ((rows + chosen) / (now + chosen))^-power"""
+    """error(rows) = floor + (error(now) - floor) * ((rows + chosen) / (now + chosen))^-power"""
 
     now: RowsForecast
     chosen: int
@@ -53,6 +54,10 @@ class Growth:
     """How far the power may be off, at 95%."""
     earlier: tuple[tuple[int, float], ...] = field(repr=False)
     """Fewer rows, with the accuracy that they gave."""
+    floor: float = 0.0
+    """The share of rows that people pass over, which no fit mends."""
+    of_loop: bool = False
+    """Whether rows are all the labels of a loop, in its mix of chosen and random ones. Else they are random rows."""
 
     @property
     def ahead(self) -> RowsForecast:
@@ -64,14 +69,15 @@ class Growth:
             return now
         step = math.log((rows + self.chosen) / (now.rows + self.chosen))
         fall = min(math.exp(-self.power * step), 1 / max(1 - now.accuracy, 1e-9))
-        error, stretch = (1 - now.accuracy) * fall, math.exp(self.doubt * abs(step))
+        error, stretch = max(1 - now.accuracy - self.floor, 0.0) * fall, math.exp(self.doubt * abs(step))
         # The present figure's noise and the power's add as independent errors.
         worse = math.hypot((now.accuracy - now.interval.low) * fall, error * (stretch - 1))
         better = math.hypot((now.interval.high - now.accuracy) * fall, error * (1 - 1 / stretch))
         caveats = []
         if not 0.3 * now.rows <= rows <= FURTHEST * now.rows or now.rows < 100:
-            note = f"Forecasts were checked from 100 random rows or more, to {FURTHEST} times as many."
+            note = f"Forecasts were checked from 100 rows or more, to {FURTHEST} times as many."
             caveats.append(Caveat(Kind.UNVALIDATED_FORECAST, f"{note} This one is outside that range."))
+        error = min(error + self.floor, 1.0)
         interval = Interval(max(1 - error - worse, 0.0), min(1 - error + better, 1.0))
         return RowsForecast(rows=rows, accuracy=1 - error, interval=interval, kind="forecast", caveats=tuple(caveats))
 
@@ -88,16 +94,20 @@ class Growth:
         )
 
 
-def growth(evidence: Evidence, now: Measured) -> Growth | None:
-    """The head is fitted again on parts of the random rows, and scored on the rest. None with under ten groups."""
+def growth(evidence: FitEvidence, now: Measured) -> Growth | None:
+    """The head is fitted again on parts of the rows, and scored on the other random ones."""
     sample, scored = evidence.fitted.sample, evidence.random
     random, rng = sample.fair, np.random.default_rng(0)
     groups = np.flatnonzero(np.bincount(sample.folds.groups[random]))
     if len(groups) < 10:
         return None
-    shares = (0.3, 0.55) if len(sample) <= 2000 else (0.3,)
-    repeats = range(int(np.clip(3000 // len(sample), 1, 8)))
-    masks = [random & cut for _ in repeats for cut in sample.folds.cuts(random, shares, rng)]
+    turns = evidence.data.turns
+    shares, masks = _first_parts(sample, turns[sample.rows]) if turns is not None else ((), [])
+    of_loop = bool(masks)
+    if not of_loop:
+        shares = (0.3, 0.55) if len(sample) <= 2000 else (0.3,)
+        repeats = range(int(np.clip(3000 // len(sample), 1, 8)))
+        masks = [random & cut for _ in repeats for cut in sample.folds.cuts(random, shares, rng)]
 
     positions, weights = np.searchsorted(sample.rows, scored.rows), evidence.weights(scored)
     sums = np.zeros((len(shares), 3))
@@ -112,7 +122,8 @@ def growth(evidence: Evidence, now: Measured) -> Growth | None:
     # Each is compared with the whole fit on the same rows. Two made-up errors keep the ratio finite.
     pad, error = 2 * sums[:, 2] / len(scored) + 1e-12, 1 - now.accuracy
     rises = np.log((sums[:, 0] + pad) / (sums[:, 1] + pad))
-    rows, chosen = int(random.sum()), int((~random).sum())
+    rows, chosen = (len(sample), 0) if of_loop else (int(random.sum()), int((~random).sum()))
+    blanks = evidence.data.rounds.blank_random
     steps = -np.log((np.array(shares) * rows + chosen) / (rows + chosen))
     seen = max(float(rises @ steps / (steps @ steps)), 0.0)
     # Few errors hardly fix a slope, so it leans on the usual one. Near guessing, there may be nothing to learn.
@@ -122,6 +133,8 @@ def growth(evidence: Evidence, now: Measured) -> Growth | None:
     return Growth(
         now=RowsForecast(rows=rows, accuracy=now.accuracy, interval=now.interval, kind="measured"),
         chosen=chosen,
+        floor=blanks / (blanks + len(groups)),
+        of_loop=of_loop,
         power=_DAMPING * (trust * seen + (1 - trust) * usual),
         doubt=_DOUBT + 0.2 * (1 - trust),
         earlier=tuple(
@@ -129,3 +142,18 @@ def growth(evidence: Evidence, now: Measured) -> Growth | None:
             for share, rise in zip(shares, rises, strict=True)
         ),
     )
+
+
+def _first_parts(sample: Sample, turns: np.ndarray) -> tuple[tuple[float, ...], list[np.ndarray]]:
+    """Shares of a loop as it ran, and masks of the rows that came later. None, where too few of those are random."""
+    shares = (0.25, 0.4, 0.6) if len(sample) <= 2000 else (0.3,)
+    order = np.lexsort((np.random.default_rng(0).random(len(sample)), turns))
+    later = (sample.folds.with_their_groups(order[round(share * len(order)) :]) for share in shares)
+    masks = [np.isin(np.arange(len(sample)), positions) for positions in later]
+    return shares, masks if sample.fair[masks[-1]].sum() >= 4 and not masks[0].all() else []
+
+
+def usual_growth(now: Measured, labels: int) -> Growth:
+    """For a classifier that only test rows have measured, which may not be used to fit a slope."""
+    point = RowsForecast(rows=labels, accuracy=now.accuracy, interval=now.interval, kind="measured")
+    return Growth(now=point, chosen=0, power=_DAMPING * _USUAL_POWER, doubt=2 * _DOUBT, earlier=(), of_loop=True)

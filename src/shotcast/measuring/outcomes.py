@@ -11,8 +11,8 @@ import numpy as np
 from shotcast.data.checks import as_text
 from shotcast.data.dataset import Dataset
 from shotcast.data.split import Split
-from shotcast.learning.learner import Fitted
-from shotcast.learning.weighing import given_shares, row_weights
+from shotcast.learning.learner import Fitted, Learner, Scorer
+from shotcast.learning.weighing import Prevalence, given_shares, row_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,49 +55,21 @@ class Outcomes:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """A fitted classifier, with every row that can speak of it."""
+    """A frozen classifier, with the test rows that can speak of it."""
 
     split: Split
-    fitted: Fitted
+    scorer: Scorer
+    codes: np.ndarray
+    """Each of the classifier's classes, as the Dataset numbers it."""
+    prevalence: Prevalence
 
     @property
     def data(self) -> Dataset:
         return self.split.data
 
     @cached_property
-    def codes(self) -> np.ndarray:
-        """Each of the classifier's classes, as the Dataset numbers it."""
-        return self.data.task.narrowed(self.data.labels[self.split.fitted])[2]
-
-    @cached_property
-    def observations(self) -> np.ndarray:
-        """Each fitted class's groups; 1 where the class goes with its only random one.
-
-        A name that was made from a label is there only because a row had that label, and must not vouch for that row.
-        Chosen rows that did not follow the draw would also have reached classes that it missed.
-        """
-        sample = self.fitted.sample
-        chosen = np.bincount(sample.codes[~sample.fair], minlength=sample.classes)
-        drawn = sample.folds.observations - chosen
-        lone, missed = ((chosen == 1) & (drawn == number) for number in (1, 0))
-        by_chance = self.fitted.learner.prevalence is None and np.ptp(drawn[drawn >= min(1, drawn.max())]) > 1
-        return np.where(lone & by_chance & (5 * missed.sum() < lone.sum()), 1, sample.folds.observations)
-
-    def observations_of(self, outcomes: Outcomes) -> np.ndarray:
-        """For each left-out row, those of its class."""
-        return self.observations[np.searchsorted(self.codes, outcomes.actual)]
-
-    @cached_property
     def left_out(self) -> Outcomes:
-        """Fitted rows, chosen ones too, each scored without its group. Where they are many, a sample of them."""
-        sample, blocks = self.fitted.sample, self.fitted.left_out_scores()
-
-        def scored(positions: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            gone = self.observations[sample.codes[positions]] == 1
-            scores[gone] = sample.task.without(scores[gone], sample.labels[positions[gone]])
-            return sample.rows[positions], scores
-
-        return self.outcomes(scored(*block) for block in blocks)
+        return self.outcomes(())
 
     @cached_property
     def random(self) -> Outcomes:
@@ -116,7 +88,7 @@ class Evidence:
 
     def shares(self, outcomes: Outcomes) -> np.ndarray | None:
         """The given share of each class that was fitted or has such rows as `outcomes`, and zero for the others."""
-        prevalence, task = self.fitted.learner.prevalence, self.data.task
+        prevalence, task = self.prevalence, self.data.task
         if prevalence is None:
             return None
         shares, given = np.zeros(len(task)), {} if isinstance(prevalence, str) else given_shares(prevalence)
@@ -135,7 +107,7 @@ class Evidence:
 
     def shipped(self, rows: np.ndarray) -> Outcomes:
         """What the classifier that ships says of some rows."""
-        return self.outcomes(self.fitted.scorer.blocks(self.data.features, rows))
+        return self.outcomes(self.scorer.blocks(self.data.features, rows))
 
     def outcomes(self, blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> Outcomes:
         empty = self._outcomes(np.arange(0), np.zeros((0, len(self.codes))))
@@ -144,16 +116,67 @@ class Evidence:
 
     def _outcomes(self, rows: np.ndarray, scores: np.ndarray) -> Outcomes:
         task, actual = self.data.task, self.data.labels[rows]
-        labels = np.searchsorted(self.codes, actual).clip(max=len(self.codes) - 1)
-        decided, chances = task.decide(scores), self.fitted.scorer.calibration(scores)
+        labels = np.zeros(len(task), np.intp)
+        labels[self.codes] = np.arange(len(self.codes))
+        labels = labels[actual]
+        decided, chances = task.decide(scores), self.scorer.calibration(scores)
         lead = np.where(self.codes[labels] == actual, task.lead(scores, labels), np.nan)
+        hits = task.right(self.codes[decided], actual)
+        if self.data.superseded is not None:
+            changed = np.flatnonzero(np.not_equal(self.data.superseded[rows], None))  # type: ignore[call-overload]
+            guesses = task.names(self.codes[decided[changed]])
+            hits[changed] = [
+                as_text(a) == as_text(b) for a, b in zip(guesses, self.data.superseded[rows[changed]], strict=True)
+            ]
         return Outcomes(
             rows=rows,
             actual=actual,
             predicted=self.codes[decided],
-            hits=task.right(self.codes[decided], actual),
+            hits=hits,
             confidence=task.of_label(chances, decided),
             own=np.where(np.isnan(lead), 0.0, task.of_label(chances, labels)),
             lead=lead,
             groups=self.split.groups[rows],
         )
+
+
+@dataclass(frozen=True, eq=False)
+class FitEvidence(Evidence):
+    """A classifier that has just been fitted, so that its own rows can speak too, when left out."""
+
+    fitted: Fitted
+
+    @classmethod
+    def of(cls, split: Split, learner: Learner) -> FitEvidence:
+        fitted, codes = learner.fit(split), split.data.task.narrowed(split.data.labels[split.fitted])[2]
+        return cls(split, fitted.scorer, codes, learner.prevalence, fitted)
+
+    @cached_property
+    def observations(self) -> np.ndarray:
+        """Each fitted class's groups; 1 where the class goes with its only random one.
+
+        A name that was made from a label is there only because a row had that label, and must not vouch for that row.
+        Chosen rows that did not follow the draw would also have reached classes that it missed.
+        """
+        sample = self.fitted.sample
+        chosen = np.bincount(sample.codes[~sample.fair], minlength=sample.classes)
+        drawn = sample.folds.observations - chosen
+        lone, missed = ((chosen == 1) & (drawn == number) for number in (1, 0))
+        by_chance = self.prevalence is None and np.ptp(drawn[drawn >= min(1, drawn.max())]) > 1
+        return np.where(lone & by_chance & (5 * missed.sum() < lone.sum()), 1, sample.folds.observations)
+
+    def observations_of(self, outcomes: Outcomes) -> np.ndarray:
+        """For each left-out row, those of its class."""
+        return self.observations[np.searchsorted(self.codes, outcomes.actual)]
+
+    @cached_property
+    def left_out(self) -> Outcomes:
+        """Fitted rows, chosen ones too, each scored without its group. Where they are many, a sample of them."""
+        sample, blocks = self.fitted.sample, self.fitted.left_out_scores()
+
+        def scored(positions: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            gone = self.observations[sample.codes[positions]] == 1
+            scores[gone] = sample.task.without(scores[gone], sample.labels[positions[gone]])
+            return sample.rows[positions], scores
+
+        return self.outcomes(scored(*block) for block in blocks)

@@ -9,7 +9,7 @@ from shotcast.core.backend import row_slices, to_host
 from shotcast.data.features import Features
 from shotcast.learning.sphere import on_sphere
 from shotcast.learning.transforms import Transform
-from shotcast.measuring.outcomes import Evidence
+from shotcast.measuring.outcomes import FitEvidence
 
 FLAGGED = 0.05
 """The share of ordinary rows whose novelty passes the threshold."""
@@ -71,7 +71,7 @@ def gaps(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.maximum(table, 0, out=table)
 
 
-def keep_reference(evidence: Evidence) -> Reference:
+def keep_reference(evidence: FitEvidence) -> Reference:
     split, sample, rng = evidence.split, evidence.fitted.sample, np.random.default_rng(0)
     features = split.data.features
     most = max(_CELLS // features.dimensions, 50)
@@ -89,7 +89,7 @@ def keep_reference(evidence: Evidence) -> Reference:
     return replace(kept, threshold=_threshold(kept, evidence, known, rng))
 
 
-def _labelled_traffic(evidence: Evidence, rng: np.random.Generator) -> np.ndarray:
+def _labelled_traffic(evidence: FitEvidence, rng: np.random.Generator) -> np.ndarray:
     """In random order. Where the classes' shares were given, the rows are thinned to them."""
     split, shares = evidence.split, evidence.shares(evidence.test)
     rows = split.labelled_traffic(rng)
@@ -100,7 +100,7 @@ def _labelled_traffic(evidence: Evidence, rng: np.random.Generator) -> np.ndarra
     return rows[rng.random(len(rows)) * chances.max() < chances]
 
 
-def _threshold(kept: Reference, evidence: Evidence, known: np.ndarray, rng: np.random.Generator) -> float | None:
+def _threshold(kept: Reference, evidence: FitEvidence, known: np.ndarray, rng: np.random.Generator) -> float | None:
     """From fair rows, one of a group, each without its own group."""
     split, transform = evidence.split, evidence.fitted.sample.transform
     rows, others = split.fair_rows(rng)[:1000], kept.rows[kept.known]

@@ -13,7 +13,7 @@ from shotcast.learning.calibration import Calibration
 from shotcast.measuring import promises
 from shotcast.measuring.caveats import figure_caveats, never_predicted, probability_caveats
 from shotcast.measuring.figures import Measured, measured
-from shotcast.measuring.outcomes import Evidence
+from shotcast.measuring.outcomes import Evidence, FitEvidence
 from shotcast.measuring.promises import Acceptance, Guarantee, Trial
 from shotcast.measuring.rates import binomial_limit
 from shotcast.measuring.reference import Reference, keep_reference
@@ -49,32 +49,40 @@ class Safeguards:
     """In some files of version 2, the thresholds are on this scale, and not on that of the probabilities."""
 
 
-def safeguard(evidence: Evidence, *, min_precision: float | None, delta: float) -> Safeguards:
-    split, fitted, reference = evidence.split, evidence.fitted, keep_reference(evidence)
-    figures = measured(evidence, evidence.headline)
-    trial, on_promises = trial_of(evidence)
-    if not len(evidence.test) and not on_promises:
-        on_promises.append(_no_test_rows(figures, len(split.fitted), delta * split.data.rounds.share))
-    guarantee = promises.guarantee(trial, delta, conditions_of(evidence), tuple(on_promises)) if trial else None
-    acceptance = None if min_precision is None else _acceptance(evidence, trial, reference, min_precision, delta)
+def safeguard(evidence: FitEvidence) -> Safeguards:
+    """With no promise yet."""
+    split, fitted = evidence.split, evidence.fitted
     caveats = gathered(
         *split.caveats,
         *(() if fitted.learner.head.rule.tunes_itself else loud_column_caveats(split.data, split.fitted)),
         *figure_caveats(evidence),
         *fitted.left_out.fit.caveats,
         *never_predicted(evidence),
-        *on_promises,
-        *(acceptance.caveats if acceptance else ()),
         *probability_caveats(evidence),
     )
     return Safeguards(
-        measured=figures,
-        guarantee=guarantee,
-        acceptance=acceptance,
-        conformal=_conformal(evidence, trial),
+        measured=measured(evidence, evidence.headline),
+        guarantee=None,
+        acceptance=None,
+        conformal=_conformal(evidence, None),
         calibrated=fitted.adjustment.set_on is not None,
-        reference=reference,
+        reference=keep_reference(evidence),
         caveats=caveats,
+    )
+
+
+def with_promises(kept: Safeguards, evidence: Evidence, min_precision: float | None, delta: float) -> Safeguards:
+    """What the test rows prove of a frozen classifier. Only the thresholds that are promised depend on them."""
+    trial, caveats = trial_of(evidence)
+    if not len(evidence.test) and not caveats:
+        caveats.append(_no_test_rows(kept.measured, len(evidence.split.fitted), delta * evidence.data.rounds.share))
+    acceptance = None if min_precision is None else _acceptance(evidence, trial, kept.reference, min_precision, delta)
+    return replace(
+        kept,
+        guarantee=promises.guarantee(trial, delta, conditions_of(evidence), tuple(caveats)) if trial else None,
+        acceptance=acceptance,
+        conformal=_conformal(evidence, trial) if trial else kept.conformal,
+        caveats=gathered(*kept.caveats, *caveats, *(acceptance.caveats if acceptance else ())),
     )
 
 
@@ -99,10 +107,10 @@ def _acceptance(
         needed = promises.rows_for_precision(random, weights, precision, spent)
         found = Acceptance(precision=precision, threshold=None, share=0.0, delta=delta, rows_needed=needed)
     else:
-        novelty = reference.novelty(evidence.fitted.scorer.transform, evidence.data.features, trial.outcomes.rows)
+        novelty = reference.novelty(evidence.scorer.transform, evidence.data.features, trial.outcomes.rows)
         # Where test rows set the threshold, those strictly under it are still a fair draw of the ordinary rows.
         ordinary = novelty < (np.inf if reference.threshold is None else reference.threshold * (1 - 1e-4))
-        starts, iid = promises.starts_from(random, weights, precision), evidence.fitted.learner.prevalence is None
+        starts, iid = promises.starts_from(random, weights, precision), evidence.prevalence is None
         found = promises.acceptance(trial, ordinary, precision, delta, starts, iid=iid)
     if found.threshold is not None:
         return found

@@ -45,7 +45,7 @@ def trial_of(evidence: Evidence) -> tuple[Trial | None, list[Caveat]]:
 
 def conditions_of(evidence: Evidence) -> tuple[str, ...]:
     grouped, rounds = evidence.split.has_given_groups, evidence.data.rounds
-    shares = "in the test rows" if evidence.fitted.learner.prevalence is None else "the given shares say"
+    shares = "in the test rows" if evidence.prevalence is None else "the given shares say"
     conditions = [
         f"The test {'groups' if grouped else 'rows'} were drawn at random, each on its own, from what the classifier "
         "will meet.",
@@ -54,8 +54,12 @@ def conditions_of(evidence: Evidence) -> tuple[str, ...]:
     ]
     if grouped:
         conditions.append("Error and precision are means over new groups, each counted once whatever its size.")
+    if rounds.attempt:
+        return (*conditions, f"This is try {rounds.attempt}, on fresh rows. The project shares delta among its tries.")
     if rounds.share < 1:
         most = f", {rounds.looks} times at most" if rounds.looks else ""
         conditions.append(f"They are looked at once a round{most}. You may stop at the first good look.")
-    conditions.append("No other classifier was tried on them, which cannot be checked outside a project.")
+    conditions.append(
+        "No other look was taken at them. Outside a project, and beyond its sheets, that cannot be checked."
+    )
     return tuple(conditions)

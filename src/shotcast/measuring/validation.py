@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 
@@ -13,10 +14,10 @@ from shotcast.data.embeddings import Embeddings
 from shotcast.data.provenance import Provenance
 from shotcast.learning.heads import Head
 from shotcast.learning.weighing import Prevalence
-from shotcast.measuring.additions import additions
+from shotcast.measuring.additions import additions, left_out_accuracy
 from shotcast.measuring.figures import Band, ClassFigures, Measured, Mixup, bands, by_class, measured, mixups
 from shotcast.measuring.growth import Growth, RowsForecast, RowsNeeded, growth
-from shotcast.measuring.outcomes import Evidence
+from shotcast.measuring.outcomes import Evidence, FitEvidence
 from shotcast.measuring.promises import Acceptance, Guarantee
 from shotcast.measuring.safeguards import Safeguards
 from shotcast.measuring.suspects import Doubt, doubts, ranked_suspects
@@ -52,14 +53,13 @@ class Validation(Result):
     """Bins of equal count, by the probability of the predicted class."""
     surest: tuple[Band, ...]
     """Precision against the share of rows that are accepted. It is measured, and no promise."""
-    added: dict[str, float]
-    """The accuracy that "chosen" rows, such as class names, add to random ones, and that "unlabelled" ones then add."""
     growth: Growth | None
     needed: RowsNeeded | None
     """For the target."""
     options: Options
     caveats: tuple[str, ...]
     _embeddings: Embeddings = field(compare=False)
+    _added: Callable[[], dict[str, float]] = field(compare=False)
     _suspects: Callable[[], np.ndarray] = field(compare=False)
 
     json_properties = (
@@ -69,6 +69,7 @@ class Validation(Result):
         "balanced_interval",
         "head",
         "ahead",
+        "added",
         "suspects",
         "rows",
         "provenance",
@@ -98,6 +99,11 @@ class Validation(Result):
     def ahead(self) -> RowsForecast | None:
         """With 1,000 more random labels, or as many as a forecast was checked for."""
         return self.growth.ahead if self.growth else None
+
+    @cached_property
+    def added(self) -> dict[str, float]:
+        """What "chosen" rows, such as class names, add to random ones, and "unlabelled" ones then add."""
+        return self._added()
 
     @cached_property
     def suspects(self) -> np.ndarray:
@@ -133,13 +139,14 @@ class Validation(Result):
         return f"Validation({self.head} head, {figures}, {count(len(self.caveats), 'caveat')})"
 
 
-def validation_of(evidence: Evidence, safeguards: Safeguards, delta: float, target: float | None) -> Validation:
+def validation_of(evidence: Evidence, safeguards: Safeguards, options: Options, target: float | None) -> Validation:
     """The headline, the promises and the caveats are the very ones that the classifier carries."""
-    figures, outcomes, left_out = safeguards.measured, evidence.headline, evidence.left_out
-    data, fitted = evidence.data, evidence.fitted
-    learner, transform = fitted.learner, fitted.learner.transform
+    figures, outcomes, left_out, split = safeguards.measured, evidence.headline, evidence.left_out, evidence.split
     reliability, surest = bands(evidence, outcomes)
-    curve = growth(evidence, figures) if figures and figures.on == "left_out" else None
+    curve, added = None, cast(Callable[[], dict[str, float]], dict)
+    if isinstance(evidence, FitEvidence) and figures and figures.on == "left_out":
+        curve = growth(evidence, figures)
+        added = partial(additions, split, evidence.fitted.learner, left_out_accuracy(evidence))
     on_forecast = curve.ahead.caveats if curve else [Caveat(Kind.NO_FORECAST, _NO_FORECAST)]
     return Validation(
         measured=figures,
@@ -151,11 +158,11 @@ def validation_of(evidence: Evidence, safeguards: Safeguards, delta: float, targ
         acceptance=safeguards.acceptance,
         reliability=reliability,
         surest=surest,
-        added=additions(evidence),
         growth=curve,
         needed=curve.needed(target) if curve and target else None,
-        options=Options(learner.head, learner.prevalence, delta, transform.center is not None, transform.normalize),
+        options=options,
         caveats=gathered(*safeguards.caveats, *on_forecast),
-        _embeddings=Embeddings.of(data),
-        _suspects=partial(ranked_suspects, data, fitted.scorer, evidence.split.fitted, left_out.rows, left_out.lead),
+        _embeddings=Embeddings.of(split.data),
+        _added=added,
+        _suspects=partial(ranked_suspects, split.data, evidence.scorer, split.fitted, left_out.rows, left_out.lead),
     )

@@ -163,7 +163,9 @@ def annotations(table: Table, layout: Layout, content: Collection[str] = ()) -> 
     stored_groups = table.called(("groups", "group"))
     if stored_groups and table.noun == "array" and (wanted or layout.further) and layout.group != "none":
         used.setdefault("groups", stored_groups[0])
-    label, caveats = _label_column(table, layout, {*content, *used.values()}) if wanted else (None, [])
+    label, caveats = (
+        _label_column(table, layout, {*content, *used.values()}) if wanted and layout.guess_labels else (None, [])
+    )
     cells, blank = {}, list[int]()
     if label is not None:
         cells["labels"], blank, notes = _labels(table, label, layout)

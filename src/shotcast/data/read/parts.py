@@ -13,9 +13,10 @@ from shotcast.core.caveats import Caveat, Kind, gathered
 from shotcast.core.errors import InputError, listing
 from shotcast.core.files import as_path
 from shotcast.data.checks import as_text
-from shotcast.data.dataset import NEAR_COPIES, NO_GROUPS, Dataset, Rounds, as_dataset
+from shotcast.data.dataset import NEAR_COPIES, NO_GROUPS, Dataset, as_dataset
 from shotcast.data.identity import known_to_differ
 from shotcast.data.read.metadata import label_file
+from shotcast.data.rounds import Rounds
 from shotcast.data.rows import UNLABELLED, Layout, Rows
 
 Reader = Callable[[Path, Layout], Rows]
@@ -64,12 +65,12 @@ def joined(first: Rows, *further: Rows) -> Dataset:
     pools = _datasets([rows.without(np.flatnonzero(~rows.having(UNLABELLED))) for rows in parts], caveats)
     if len(labelled) > 1:
         _check_labels_meet(*labelled)
-    rounds = Rounds(
+    rounds = replace(
+        first.rounds,
         look=max(rows.rounds.look or 0 for rows in parts) or None,
         blank_tests=sum(rows.rounds.blank_tests for rows in parts),
         looks=max(rows.rounds.looks or 0 for rows in parts) or None,
         open_tests=sum(rows.rounds.open_tests for rows in parts),
-        seed=first.rounds.seed,
     )
     return replace(
         reduce(Dataset.followed_by, [*labelled, *pools]),

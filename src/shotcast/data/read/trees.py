@@ -79,7 +79,7 @@ def _by_folder(rows: Rows, tree: Folder, layout: Layout) -> Rows:
         )
     if layout.labelled and not any(tree.labels):
         raise no_classes(root)
-    if layout.labelled is False or not any(tree.labels):
+    if layout.labelled is False or not layout.guess_labels or not any(tree.labels):
         return rows
     loose = [row for row, label in enumerate(tree.labels) if not label]
     labels, blank, caveats = read_labels(root, np.array(tree.labels, object), loose, layout)

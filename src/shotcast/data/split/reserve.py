@@ -1,7 +1,7 @@
-"""The rows that are set aside for testing, from the first round on.
+"""The rows that are set aside to measure and test on, from the first round on.
 
-Test rows drawn from whatever is left would be too easy, since the hard rows have been chosen. So a seeded hash of each
-group puts a fifth of the pool out of the chooser's sight, and in order. That needs no stored state.
+Fair rows drawn from whatever is left would be too easy, since the hard rows have been chosen. So a seeded hash of each
+group puts a third of the pool out of the chooser's sight, and in order. That needs no stored state.
 """
 
 from collections.abc import Iterable
@@ -14,7 +14,8 @@ import numpy as np
 from shotcast.data.copies import fingerprints
 from shotcast.data.dataset import CHOSEN, TEST, Dataset
 
-SHARE = 0.2
+SHARE, FIRST_SHARE = 1 / 3, 0.2
+"""Of the groups; and in sheets of version 1, whose reserve lies within the later one."""
 
 
 def hashed(names: Iterable[object], seed: int) -> np.ndarray:
@@ -28,6 +29,7 @@ class Reserve:
     data: Dataset
     groups: np.ndarray
     seed: int
+    share: float = SHARE
 
     @cached_property
     def draws(self) -> np.ndarray:
@@ -40,10 +42,10 @@ class Reserve:
 
     @property
     def holds(self) -> np.ndarray:
-        return self.draws < SHARE
+        return self.draws < self.share
 
     def queue(self) -> np.ndarray:
-        """Unlabelled rows in the order in which they become test rows: one of each reserved group with no label."""
+        """Unlabelled rows in the order in which they are drawn: one of each reserved group with no label."""
         data = self.data
         rows = np.flatnonzero(self.holds & ~np.isin(self.groups, self.groups[data.known]))
         if len(np.unique(self.groups[rows])) < len(rows):

@@ -11,7 +11,7 @@ from shotcast.core.errors import InputError, count, fraction, whole_number
 from shotcast.data.dataset import CHOSEN, RANDOM, TEST, Dataset
 from shotcast.data.split.folds import Folds
 from shotcast.data.split.grouping import Grouping, grouping_of
-from shotcast.data.split.reserve import Reserve
+from shotcast.data.split.reserve import FIRST_SHARE, Reserve
 
 _ENOUGH_FAIR_ROWS = 100
 
@@ -70,7 +70,7 @@ class Split:
     def mostly_distinct(self) -> bool:
         """Whether copies are few enough to be traffic's own. Then a flood of them in a batch is a change."""
         rows = np.append(self.scored, self.test)
-        return np.count_nonzero(np.bincount(self.grouping.items[rows])) >= 0.8 * len(rows)
+        return int(np.count_nonzero(np.bincount(self.grouping.items[rows]))) >= 0.8 * len(rows)
 
     def labelled_traffic(self, rng: np.random.Generator) -> np.ndarray:
         """The random and test rows that a batch can be compared with, in random order."""
@@ -88,16 +88,28 @@ class Split:
         return rows
 
     def _unseen_by_the_chooser(self) -> np.ndarray:
-        unlabelled = np.flatnonzero(~self.data.known & ~np.isin(self.groups, self.groups[self.test]))
-        if len(self.scored) == len(self.fitted) or not len(unlabelled):
-            return unlabelled
-        return unlabelled[self.reserve(self.data.rounds.seed).holds[unlabelled]]
+        data = self.data
+        tested = np.append(self.test, np.flatnonzero(~data.known & (data.roles == TEST)))
+        rows = np.flatnonzero(~data.known & (data.roles == RANDOM) & ~np.isin(self.groups, self.groups[tested]))
+        if len(self.scored) == len(self.fitted) or not len(rows) or data.roles[~data.known].any():
+            return rows
+        return rows[self.reserve(data.rounds.seed).draws[rows] < FIRST_SHARE]
 
     def reserve(self, seed: int) -> Reserve:
         return Reserve(self.data, self.groups, seed)
 
     def without_neighbours(self) -> Split:
         return replace(self, neighbours=self.neighbours[:0])
+
+    def for_the_chooser(self, reserved: np.ndarray | None = None) -> Split:
+        """It sees no `reserved` row, and none that its own loop drew at random.
+
+        It would avoid their neighbourhoods, and so leave each to be scored in a hole.
+        """
+        data, hidden = self.data, np.zeros(len(self.data), bool) if reserved is None else reserved.copy()
+        hidden[self.scored] = data.rounds.last > 0 if data.turns is None else data.turns[self.scored] > 0
+        fitted = self.fitted[~hidden[self.fitted]]
+        return replace(self, fitted=fitted, scored=fitted[:0], neighbours=fitted[:0])
 
     def without_chosen_rows(self) -> Split:
         return replace(self, fitted=self.scored)
@@ -114,6 +126,8 @@ class Split:
     def why_no_promise(self) -> str | None:
         """What is known to spoil the test rows."""
         rounds = self.data.rounds
+        if any(caveat.kind == Kind.ROUND_MISSING for caveat in self.data.caveats):
+            return "a round's sheet is missing, and its test rows with it. Give every sheet."
         if rounds.open_tests:
             return f"the last sheet still has {count(rounds.open_tests, 'test row')} to label. Finish it."
         if rounds.looks and (rounds.look or 1) > rounds.looks:
@@ -122,11 +136,14 @@ class Split:
 
 
 def split_of(data: Dataset) -> Split:
-    fitted = np.flatnonzero(data.known & (data.roles != TEST))
-    grouping, test = grouping_of(data, fitted), np.flatnonzero(data.known & (data.roles == TEST))
+    fitted, test = (np.flatnonzero(data.known & side) for side in (data.roles != TEST, data.roles == TEST))
+    grouping = grouping_of(data, fitted if len(fitted) else test)
     groups, items = grouping.groups, grouping.items
+    # A test that is yet to be labelled was drawn first, so there it is the fitted rows that give way.
+    awaited = np.isin(groups, groups[~data.known & (data.roles == TEST)])
+    fitted = fitted[~awaited[fitted]]
     shared = np.isin(groups[test], groups[fitted])
-    apart = ~data.known & ~np.isin(items, items[data.known]) & ~np.isin(groups, groups[test[~shared]])
+    apart = ~data.known & ~awaited & ~np.isin(items, items[data.known]) & ~np.isin(groups, groups[test[~shared]])
     return Split(
         data=data,
         grouping=grouping,
