@@ -12,15 +12,16 @@ if TYPE_CHECKING:
     from shotcast.classifier.model import validate as validate
     from shotcast.core.caveats import Caveat as Caveat
     from shotcast.core.result_files import load_result as load_result
-    from shotcast.data.dataset import Rounds as Rounds
     from shotcast.data.embeddings import Embeddings as Embeddings
     from shotcast.data.embeddings import Unlabelled as Unlabelled
     from shotcast.data.provenance import Provenance as Provenance
     from shotcast.data.read.loading import load as load
+    from shotcast.data.rounds import Rounds as Rounds
     from shotcast.encoding.embedding import embed as embed
     from shotcast.encoding.naming import with_names as with_names
     from shotcast.learning.heads import Head as Head
     from shotcast.project.piles import with_sheets as with_sheets
+    from shotcast.project.project import Project as Project
     from shotcast.project.suggestions import suggest as suggest
     from shotcast.research.assessment import assess as assess
     from shotcast.research.comparison import compare as compare
@@ -38,8 +39,9 @@ _HOMES = {
     "FewShotClassifier": "classifier.estimator",
     "Head": "learning.heads",
     "Monitor": "research.monitor",
+    "Project": "project.project",
     "Provenance": "data.provenance",
-    "Rounds": "data.dataset",
+    "Rounds": "data.rounds",
     "Unlabelled": "data.embeddings",
     "assess": "research.assessment",
     "certify": "theory",

@@ -10,8 +10,8 @@ from tables import CODES, LABELS, SERIES, TEXTS, X, by_row, caveat, kinds, numbe
 
 from shotcast import Embeddings, InputError, Provenance, embed, load
 from shotcast.core.caveats import Caveat
-from shotcast.data.dataset import Rounds
 from shotcast.data.embeddings import Unlabelled
+from shotcast.data.rounds import Rounds
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 ROLES = ["random"] * 7 + ["chosen"] * 2 + ["test"] * 3

@@ -85,7 +85,9 @@ def test_an_earlier_blank_test_row_is_an_error_and_later_ones_are_still_to_do():
 
 
 def test_a_chosen_row_cannot_be_made_a_test_row():
-    emb = with_sheets(POOL, write("1.csv", [row | {"role": "test"} for row in filled()]))
+    rows = [row | {"role": "test"} for row in filled()]
+    assert (with_sheets(POOL, write("1.csv", rows)).roles == "test").sum() == 10
+    emb = with_sheets(POOL, write("1.csv", [row | {"key": ""} for row in rows]))
     assert (emb.roles == "test").sum() == 10 and "not_test_rows" in kinds(emb)
 
 

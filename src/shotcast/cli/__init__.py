@@ -14,6 +14,9 @@ from shotcast.report.wording import printable
 
 _COMMANDS = {
     "demo": "Assess a bundled example, with no download.",
+    "add": "Add a pile, a new batch or filled sheets to a project.",
+    "status": "Say how good a project's classifier is, and what to do next.",
+    "prove": "Freeze a project's classifier, and draw its test.",
     "assess": "Say how good the classifier from these rows is, then how good their encoder is.",
     "validate": "Say how good the classifier is, where it fails, and what more labels buy.",
     "suggest": "Write a sheet of the rows that are most worth labelling.",

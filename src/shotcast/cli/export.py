@@ -2,12 +2,15 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from shotcast.cli.saving import argument
-from shotcast.core.errors import listing
+from shotcast.core.errors import count, listing
+from shotcast.project.project import Project
+from shotcast.project.sheets import check_new
+from shotcast.project.store import is_project
 from shotcast.report.terminal.style import console, text
 
 
@@ -16,6 +19,7 @@ def export(
     /,
     *,
     out: Path,
+    which: Literal["proved", "current"] | None = None,
     encoder: str | None = None,
     trust_remote_code: Annotated[bool, Parameter(negative=())] = False,
 ) -> None:
@@ -28,9 +32,11 @@ def export(
     Parameters
     ----------
     classifier
-        A file that `shotcast fit` wrote, from texts or images.
+        A file that `shotcast fit` wrote, from texts or images; or a project.
     out
-        The folder to write: a new one, or an earlier export.
+        The folder to write: a new one, or an earlier export. For a project, a .csv file gets its labels instead.
+    which
+        Of a project's classifiers. By default the proved one, or else that of this moment.
     encoder
         Where the classifier's encoder is now, if its folder has moved.
     trust_remote_code
@@ -38,7 +44,17 @@ def export(
     """
     from shotcast.classifier.estimator import FewShotClassifier
 
-    model = FewShotClassifier.load(classifier).use_encoder(encoder, trust_remote_code=trust_remote_code)
+    if not is_project(classifier):
+        model = FewShotClassifier.load(classifier)
+    elif out.suffix.lower() == ".csv":
+        check_new(out)
+        (project := Project(classifier)).to_csv(out)
+        console().print(text(f"Wrote {count(len(project), 'row')}, with their labels, to {out}"), soft_wrap=True)
+        return
+    else:
+        model = Project(classifier).classifier(which, ask=True)
+        console().print(text(model.caveats_[0]), soft_wrap=True)
+    model.use_encoder(encoder, trust_remote_code=trust_remote_code)
     with console(stderr=True).status("Exporting and checking"):
         checked = model.export(out)
     use = shlex.join(["shotcast", "predict", argument(out), "NEW", "--out", "predictions.csv"])

@@ -2,14 +2,16 @@
 
 import shlex
 from pathlib import Path
+from typing import Literal
 
 from shotcast.classifier.model import as_settings
 from shotcast.classifier.model import fit as fit_model
 from shotcast.classifier.stored import write_classifier
 from shotcast.cli.inputs import Source
 from shotcast.cli.learning import HeadName, Learning
-from shotcast.cli.saving import argument
-from shotcast.learning.heads import Head
+from shotcast.cli.saving import argument, check_outputs
+from shotcast.core.errors import InputError
+from shotcast.learning.heads import AUTO, Head
 from shotcast.report.terminal.style import console, text
 from shotcast.report.terminal.validation import render_fit
 
@@ -21,6 +23,7 @@ def fit(
     out: Path,
     head: HeadName = "auto",
     alpha: float | None = None,
+    which: Literal["proved", "current"] | None = None,
     learning: Learning = Learning(),  # noqa: B008
     source: Source = Source(),  # noqa: B008
 ) -> None:
@@ -36,7 +39,7 @@ def fit(
     Parameters
     ----------
     path
-        Labelled images, texts or features, as `assess` takes them.
+        Labelled images, texts or features, as `assess` takes them; or a project.
     sheets
         Sheets from `shotcast suggest` that label rows of that input.
     out
@@ -45,14 +48,25 @@ def fit(
         The classifier; auto tunes itself, and ncc is the nearest class centre.
     alpha
         The penalty of ridge or logistic, in place of its default.
+    which
+        Of a project's classifiers. By default the proved one, or else that of this moment.
     """
     chosen = Head(head, alpha)
-    emb = learning.read([path, *sheets], source, [out])
-    model, _ = fit_model(emb.split, as_settings(chosen, emb.dimensions, **learning.options()))
+    check_outputs(out)
+    project, plain = learning.project([path, *sheets], source), chosen == AUTO and learning == Learning()
+    if which and not (project and plain):
+        raise InputError("--which picks one of a project's own classifiers. Give it a project, and no other settings.")
+    if project and plain:
+        model, done = project.model(which, ask=True), f"Wrote the project's classifier to {out}"
+    else:
+        emb = learning.read([path, *sheets], source, [out])
+        model, _ = fit_model(emb.split, as_settings(chosen, emb.dimensions, **learning.options()))
+        sizes = f"{len(emb.split.fitted):,} rows of {len(model.classes):,} classes"
+        done = f"Fitted the {chosen.rule.title} head on {sizes}, and wrote {out}"
     write_classifier(model, out)
 
-    screen, sizes = console(), f"{len(emb.split.fitted):,} rows of {len(model.classes):,} classes"
-    screen.print(text(f"Fitted the {chosen.rule.title} head on {sizes}, and wrote {out}"), end="\n\n", soft_wrap=True)
+    screen = console()
+    screen.print(text(done), end="\n\n", soft_wrap=True)
     if kept := model.safeguards:
         screen.print(render_fit(kept.measured, kept.guarantee, kept.acceptance, kept.caveats))
     use = shlex.join(["shotcast", "predict", argument(out), "NEW", "--out", "predictions.csv"])

@@ -17,8 +17,11 @@ from shotcast.data.embeddings import Embeddings
 from shotcast.learning.heads import RULES
 from shotcast.project.piles import gather
 from shotcast.project.preparing import Preparation
+from shotcast.project.store import is_project
 
 if TYPE_CHECKING:
+    from shotcast.project.project import Project
+
     HeadName = str
 else:
     HeadName = Literal[tuple(rule.name for rule in RULES)]
@@ -52,16 +55,27 @@ class Learning:
         return shared | {"prevalence": _shares(self.prevalence)}
 
     def read(self, paths: Sequence[Path], source: Source, outputs: Sequence[Path | None]) -> Embeddings:
-        """An input, and any sheets for it."""
+        """An input and any sheets for it, or a project."""
         self.options()  # refuse a slip before the embedding, not after it
         check_outputs(*outputs, inputs=[*paths, *(self.names or ())])
         share, (path, *sheets) = _share(source.test), paths
+        if project := self.project(paths, source):
+            return self.prepared(project.embeddings().dataset, source)
         source = source if share is None else replace(source, test=None)
         if not sheets:
             return self.prepared(read(path, source, outputs).dataset, source, share)
-        return self.prepared(
-            gather(read_pool(path, source, outputs), sheets, source.encoding).labelled(), source, share
-        )
+        pile = gather(read_pool(path, source, outputs), sheets, source.encoding)
+        return self.prepared(pile.labelled(), source, share)
+
+    def project(self, paths: Sequence[Path], source: Source) -> "Project | None":
+        """The project, if that is what the input is."""
+        if not is_project(paths[0]):
+            return None
+        from shotcast.cli.projects import existing
+
+        if paths[1:]:
+            raise InputError(f"Add the sheets to the project first: shotcast add {paths[0]} {paths[1]}")
+        return existing(paths[0], source)
 
     def prepared(self, data: Dataset, source: Source, share: float | None = None) -> Embeddings:
         if len(self.names or ()) > 1:

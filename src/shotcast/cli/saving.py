@@ -9,7 +9,10 @@ from shotcast.core.errors import InputError
 from shotcast.core.result_files import plain, write_result
 from shotcast.core.results import Result
 from shotcast.encoding.runs import record as runs
+from shotcast.project.store import is_project
 from shotcast.research.experiments import stored as sweeps
+
+_REPORTS = (".html", ".json", ".csv")
 
 
 def check_outputs(*paths: Path | None, inputs: Iterable[str | Path | None] = ()) -> None:
@@ -21,6 +24,8 @@ def check_outputs(*paths: Path | None, inputs: Iterable[str | Path | None] = ())
         if real in taken:
             raise InputError(f"{path} is an input or another output, and would be lost. Choose another name.")
         folder, name = os.path.split(real)
+        if any(is_project(above) for above in Path(real).parents[:2]) and Path(real).suffix not in _REPORTS:
+            raise InputError(f"{path} is inside a project, which keeps its own files there. Choose another place.")
         for record, own in ((runs.RECORD, runs.FILES), (sweeps.SWEEP, sweeps.FILES)):
             if name in own and os.path.exists(os.path.join(folder, record)):
                 raise InputError(f"{path} belongs to the run or sweep in that folder. Choose another name.")

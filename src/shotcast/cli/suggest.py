@@ -1,19 +1,26 @@
 """`shotcast suggest`."""
 
 import re
+import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from shotcast.classifier.model import validate
+from shotcast.cli.add import bring_in
 from shotcast.cli.inputs import Source, read_pool
 from shotcast.cli.learning import HeadName, Learning
-from shotcast.cli.saving import check_outputs
+from shotcast.cli.progress import progress_bar
+from shotcast.cli.projects import existing
+from shotcast.cli.saving import argument, check_outputs
 from shotcast.core.caveats import about
 from shotcast.core.errors import InputError, fraction
 from shotcast.core.errors import count as counted
 from shotcast.project.piles import gather
 from shotcast.project.sheets import check_new
-from shotcast.project.suggestions import next_round
+from shotcast.project.store import is_project
+from shotcast.project.suggestions import Suggestions, advise_pile, next_round
+from shotcast.report.terminal.status import render_status
 from shotcast.report.terminal.style import bullets, console, text
 from shotcast.report.terminal.validation import render_standing
 
@@ -23,6 +30,8 @@ def suggest(
     /,
     *sheets: Path,
     count: int = 100,
+    random: int | None = None,
+    by: str | None = None,
     out: Path | None = None,
     html: Path | None = None,
     target: float | None = None,
@@ -32,23 +41,27 @@ def suggest(
 ) -> None:
     """Write a sheet of the rows that are most worth labelling, and say where the labels so far stand.
 
-    Here --test also takes a number: how many of the rows are a random draw to test on. By default, a fifth.
+    For a pile, --test also takes a number: how many of the rows are a random draw to test on.
 
     Examples:
 
     ```
-    shotcast suggest pile.csv --encoder all-MiniLM-L6-v2
+    shotcast suggest intents --by ann
     shotcast suggest photos/ round-1.csv --encoder timm/resnet18.a1_in1k --target 0.9 --html round-2.html
     ```
 
     Parameters
     ----------
     path
-        The pool: images, texts or features, of which none or some have labels.
+        A project; or a pile of images, texts or features, of which none or some have labels.
     sheets
         The sheets of all earlier rounds, as far as they have been filled in.
     count
-        The rows to suggest, test rows included.
+        The rows to suggest, random and test rows included.
+    random
+        How many of a pile's rows are a random draw, which measures the classifier. By default, a quarter.
+    by
+        Whom a project's rows are for. Two people get different rows.
     out
         The sheet to write, by default round-N.csv. It never replaces a file.
     html
@@ -58,46 +71,91 @@ def suggest(
     head
         The classifier whose doubts guide the choice.
     """
-    target, options = None if target is None else fraction("--target", target), learning.options()
+    target = None if target is None else fraction("--target", target)
     check_outputs(out, html, inputs=[path, *sheets, *(learning.names or ())])
+    if not is_project(path):
+        return _from_pile(path, sheets, count, random, out, html, target, head, learning, source)
+    if random is not None or head != "auto" or learning != Learning():
+        raise InputError("A project sets its own mix of rows and its own classifier. Leave out those flags.")
+    project = existing(path, source, target=target)
+    lines = [bring_in(project, sheet, source, by=by) for sheet in sheets]
+    out = _new_sheet(out, html, project.rounds + 1)
+    with progress_bar("Embedding") as progress:
+        project.embed(progress=progress)
+    status, picked = project.status(), project.sheet(count, by=by)
+    lines.append(_written(picked, out, html))
+    console().print(render_status(status))
+    lines.append("Then: " + shlex.join(["shotcast", "add", argument(path), argument(out)]))
+    console().print(*map(text, lines), sep="\n", soft_wrap=True)
+    return None
+
+
+def _from_pile(
+    path: Path,
+    sheets: Sequence[Path],
+    count: int,
+    random: int | None,
+    out: Path | None,
+    html: Path | None,
+    target: float | None,
+    head: str,
+    learning: Learning,
+    source: Source,
+) -> None:
+    options, tests, reading = learning.options(), 0, source
     if out is not None:
         check_new(out)
-    tests, reading = count // 5, source
-    if source.test and re.fullmatch(r"\d*\.?\d+", source.test) and not Path(source.test).exists():
-        tests = round(float(source.test) * (count if "." in source.test else 1))
+    if source.test and re.fullmatch(r"\d*\.?\d+%?", source.test) and not Path(source.test).exists():
+        number = float(source.test.removesuffix("%"))
+        tests = round(number * count / 100 if "%" in source.test else number * count if "." in source.test else number)
         reading = replace(source, test=None)
     pile = gather(read_pool(path, reading, [html]), sheets, source.encoding)
     if learning.seed and pile.seed not in (None, learning.seed):
         raise InputError(f"The sheets were made with --seed {pile.seed}, which fixed the test rows. Leave it out.")
-    if out is None:
-        check_new(out := Path(f"round-{pile.last_round + 1}.csv"))
+    seed, out = learning.seed if pile.seed is None else pile.seed, _new_sheet(out, html, pile.data.rounds.last + 1)
 
     emb, standing = learning.prepared(pile.data, source) if len(pile.data.task) > 1 else None, None
-    seed = learning.seed if pile.seed is None else pile.seed
-    picked = next_round(replace(pile, data=emb.dataset) if emb else pile, count, tests, seed, head)
+    pile = replace(pile, data=emb.dataset) if emb else pile
+    picked = next_round(pile, count, tests, random, seed, head)
     if emb and len(set(emb.dataset.labels[emb.split.fitted].tolist())) > 1:
         standing = validate(emb, head=head, **options)
         if not emb.rounds.look:  # before the first round, a promise would be a look unpaid for
             standing = replace(standing, guarantee=None, acceptance=None)
+    screen, given, other_head = console(), [path, *sheets, out], None if head == "auto" else head
+    lines = [_written(picked, out, html)]
+    if standing:
+        screen.print(render_standing(standing, advice := advise_pile(pile, standing, target, seed)))
+        if advice.kind == "ready" and not tests:
+            lines.append(
+                f"To test it, repeat this command with --test {advice.more} --count {advice.more} and a new --out."
+            )
+    elif sheets:
+        screen.print(
+            text(f"{counted(int(pile.data.known.sum()), 'label')} so far, in too few classes to fit. Go on."), ""
+        )
+    screen.print(
+        bullets("Caveats", [*picked.caveats, *(() if standing else about(pile.data.caveats, "rows", "input"))])
+    )
+    again = learning.command("suggest", given, source, count=count, random=random, target=target, head=other_head)
+    finish = learning.command("fit", given, reading, head=other_head, out="model.classifier")
+    screen.print(
+        *map(text, [*lines, f"For the next round: {again}", f"Or to finish: {finish}"]), sep="\n", soft_wrap=True
+    )
+
+
+def _new_sheet(out: Path | None, html: Path | None, turn: int) -> Path:
+    check_new(out := out or Path(f"round-{turn}.csv"))
+    check_outputs(out, html)
+    return out
+
+
+def _written(picked: Suggestions, out: Path, html: Path | None) -> str:
     picked.to_csv(out)
     if html is not None:
         picked.to_html(html, sheet=out.name)
-
-    screen = console()
-    if standing:
-        screen.print(render_standing(standing, target))
-    elif sheets:
-        screen.print(
-            text(f"{counted(int(pile.data.known.sum()), 'label')} so far, in too few classes to fit. Go on."),
-            end="\n\n",
-        )
-    notes = [*picked.caveats, *(() if standing else about(pile.data.caveats, "rows", "input"))]
-    screen.print(bullets("Caveats", notes))
-    tested = counted(int((picked.roles == "test").sum()), "test row")
+    drawn = [
+        counted(number, f"{role} row") for role in ("random", "test") if (number := int((picked.roles == role).sum()))
+    ]
     how = f"Label them in {html} and save over that sheet" if html else "Fill in its column `label`"
-    lines = [f"Round {picked.round}: wrote {counted(len(picked.rows), 'row')} to {out}, with {tested}. {how}."]
-    given = [path, *sheets, out]
-    again = {"count": count, "target": target, "head": None if head == "auto" else head}
-    lines.append(f"For the next round: {learning.command('suggest', given, source, **again)}")
-    lines.append(f"Or to finish: {learning.command('fit', given, reading, head=again['head'], out='model.classifier')}")
-    screen.print(*map(text, lines), sep="\n", soft_wrap=True)
+    among = f", with {' and '.join(drawn)}" if drawn else ""
+    return f"Round {picked.round}: wrote {counted(len(picked.rows), 'row')} to {out}{among}. {how}."

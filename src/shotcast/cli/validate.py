@@ -31,7 +31,7 @@ def validate(
     Parameters
     ----------
     path
-        Labelled images, texts or features, as `assess` takes them.
+        Labelled images, texts or features, as `assess` takes them; or a project.
     sheets
         Sheets from `shotcast suggest` that label rows of that input.
     head
@@ -54,6 +54,8 @@ def validate(
     named = None if head == "auto" else head  # both commands default to it
     command = learning.command("validate", paths, source, head=named, alpha=alpha, target=target)
     fit_command = learning.command("fit", paths, source, head=named, alpha=alpha, out="model.classifier")
+    if project := learning.project([path], source):
+        project.note_guesses(result)
     save(result, json, html, command=command, fit_command=fit_command)
     screen = console()
     screen.print(render_validation(result, every_class=True))

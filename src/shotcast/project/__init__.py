@@ -1,1 +1,1 @@
-"""The sheets that a person fills in, and their way back into the rows."""
+"""The workflow of labelling: a project that keeps the books, and a pile whose sheets do."""

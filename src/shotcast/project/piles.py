@@ -1,8 +1,9 @@
 """A pool and the sheets that came back, as labelled rows."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from os import PathLike
 
 import numpy as np
@@ -14,23 +15,27 @@ from shotcast.data.dataset import Dataset
 from shotcast.data.embeddings import Embeddings, Unlabelled
 from shotcast.data.spelling import bare, tidied
 from shotcast.data.split import Split, split_of
-from shotcast.data.split.reserve import Reserve
-from shotcast.project.sheets import SHEET, Entry, ids_of, marks, read_sheet
+from shotcast.data.split.reserve import FIRST_SHARE, Reserve
+from shotcast.project.sheets import SHEET, Entry, ids_of, read_sheet, rows_of
+
+_FAIR = ("random", "test")
+_NO_POOL = "Sheets label the unlabelled rows of a pool, and there are none. Give the pool first."
 
 
 @dataclass(frozen=True, eq=False)
 class Pile:
-    """The rows, with the labels that have come back."""
+    """The books of a project, as far as its sheets tell them."""
 
     data: Dataset
+    blank: Mapping[int, str] = field(default_factory=dict)
+    """The rows that were offered and have no label, with the role of their first offer."""
     declined: np.ndarray = field(default_factory=lambda: np.arange(0))
     """Chosen rows that were left blank twice."""
-    last_round: int = 0
     seed: int | None = None
     version: int = SHEET.version
 
     def reserve(self, split: Split, seed: int) -> Reserve:
-        return split.reserve(seed) if self.version > 1 else Reserve(self.data, self.data.groups, seed)
+        return split.reserve(seed) if self.version > 1 else Reserve(self.data, self.data.groups, seed, FIRST_SHARE)
 
     def labelled(self) -> Dataset:
         if len(classes := self.data.task.classes) < 2:
@@ -49,86 +54,112 @@ def with_sheets(
     return Embeddings.of(gather(pool.dataset, paths, encoding).labelled())
 
 
-_NO_POOL = "Sheets label the unlabelled rows of a pool, and there are none. Give the pool first."
-
-
 def gather(data: Dataset, sheets: Sequence[str | PathLike[str]], encoding: str | None) -> Pile:
     if data.known.all():
         raise InputError(_NO_POOL)
     data, read = data.with_numbered_pool(), [read_sheet(as_path(path), encoding) for path in sheets]
     entries, caveats = [entry for some, _ in read for entry in some], [note for _, notes in read for note in notes]
     if not entries:
-        return Pile(data, last_round=data.rounds.look or 0)
+        return Pile(data)
     if len(seeds := {entry.seed for entry in entries} - {None}) > 1:
         raise InputError("The sheets were made with different seeds, so their test rows are no fair draw. Keep one's.")
-    offered = _rows_of(data, entries)
-    filled = _latest([(row, entry) for row, entry in zip(offered, entries, strict=True) if entry.label], caveats)
-    rows = np.array(sorted(filled), np.intp)
-    labels, notes = tidied([filled[row].label for row in rows], data.task.classes)
-
-    # The reserve, not the role's cell, says which rows are a fair draw, and in which order.
+    if stray := next((entry for entry in entries if not entry.role), None):
+        raise InputError(f"{stray.place}: this sheet is a project's. Bring it in with: shotcast add PROJECT SHEET")
     pile = Pile(data, seed=next(iter(seeds), None), version=min(entry.version for entry in entries))
-    waiting = pile.reserve(split_of(data), pile.seed or 0).queue()
-    claimed = np.array([filled[row].role == "test" for row in rows], bool)
-    tested = claimed & np.isin(rows, waiting)
-    if (claimed & ~tested).any():
-        note = f"{count(int((claimed & ~tested).sum()), 'row')} with the role 'test' are no random draw from this pool"
-        notes.append(Caveat(Kind.NOT_TEST_ROWS, f"{note}, and count as chosen."))
-    reach = np.flatnonzero(np.isin(waiting, rows[tested])).max(initial=-1) + 1
-    if gaps := ids_of(data, np.setdiff1d(waiting[:reach], rows[tested])):
-        note = f"The test rows that were passed over: {listing(gaps, 10)}."
-        notes.append(Caveat(Kind.SKIPPED_TEST_ROWS, note))
-    if blank := set(offered) - set(filled):
-        notes.append(Caveat(Kind.SHEETS_UNFINISHED, f"The sheets leave {count(len(blank), 'row')} blank."))
+    reserve, lines = pile.reserve(split_of(data), pile.seed or 0), _by_row(rows_of(data, entries), entries)
+    roles = _roles(lines, reserve, caveats)
+    filled = {row: found for row, some in lines.items() if (found := _labels(some, caveats))}
+    blank = {row: role for row, role in roles.items() if row not in filled}
+    if blank:
+        caveats.append(Caveat(Kind.SHEETS_UNFINISHED, f"The sheets leave {count(len(blank), 'row')} blank."))
+    present, last = {entry.round for entry in entries}, max(entry.round for entry in entries)
+    if missing := [turn for turn in range(data.rounds.last + 1, last) if turn not in present]:
+        note = f"There is no sheet of round {listing(missing)}, so its labels are left out. Give every sheet."
+        caveats.append(Caveat(Kind.ROUND_MISSING, note))
 
-    offers = Counter(row for row, _ in {(row, entry.round) for row, entry in zip(offered, entries, strict=True)})
-    look, last = (max([data.rounds.look or 0, *(entry.round for entry in some)]) for some in (filled.values(), entries))
+    passed, waiting = ({role: _blank(lines, roles, filled, role, reserve)[side] for role in _FAIR} for side in (0, 1))
+    removed = {role: _removed(lines, role) for role in _FAIR}
+    if passed["test"] or removed["test"]:
+        names = [*ids_of(data, np.array(passed["test"], np.intp)), *["a deleted line"] * removed["test"]]
+        caveats.append(Caveat(Kind.SKIPPED_TEST_ROWS, f"The test rows that were passed over: {listing(names, 10)}."))
+    answered = max((some[-1].round for some in filled.values()), default=0)
+    tested = min((lines[row][0].round for row in filled if roles[row] == "test"), default=None)
+    # Each round from the first test rows on is one more look at them.
+    look = answered if pile.version == 1 or data.rounds.look else tested and answered - tested + 1
     rounds = replace(
         data.rounds,
-        look=look or None,
-        blank_tests=len(gaps) + data.rounds.blank_tests,
-        open_tests=int(np.isin(waiting[reach:], list(blank)).sum()) if look == last else 0,
+        look=max(look or 0, data.rounds.look or 0) or None,
+        blank_tests=data.rounds.blank_tests + len(passed["test"]) + removed["test"],
+        blank_random=data.rounds.blank_random + len(passed["random"]) + removed["random"],
+        open_tests=sum(lines[row][0].round <= answered for row in waiting["test"]),
         seed=pile.seed or 0,
+        last=max(last, data.rounds.last),
     )
-    data = data.labelled(rows, labels, np.where(tested, "test", "chosen").tolist()) if len(rows) else data
-    declined = np.setdiff1d([row for row in blank if offers[row] > 1], waiting).astype(np.intp)
-    return replace(pile, data=replace(data.noting(*caveats, *notes), rounds=rounds), declined=declined, last_round=last)
+    data = replace(_with_labels(data, filled, roles, caveats), rounds=rounds)
+    twice = [row for row, role in blank.items() if role == "chosen" and len({each.round for each in lines[row]}) > 1]
+    return replace(pile, data=data, blank=blank, declined=np.array(sorted(twice), np.intp))
 
 
-def _rows_of(data: Dataset, entries: Sequence[Entry]) -> list[int]:
-    """Each line's row: by its key, or by its id where the key has gone."""
-    pool, wanted = np.flatnonzero(~data.known), {entry.id for entry in entries}
-    by_id = {name: row for row, name in zip(pool.tolist(), ids_of(data, pool), strict=True) if name in wanted}
-    named = np.array(list(by_id.values()), np.intp)
-    by_mark = dict(zip(marks(data, named).tolist(), named.tolist(), strict=True))
-    if lost := [entry.mark for entry in entries if entry.mark is not None and entry.mark not in by_mark]:
-        every = marks(data, pool)
-        found = np.isin(every, np.array(lost, np.uint64))
-        by_mark |= dict(zip(every[found].tolist(), pool[found].tolist(), strict=True))
-    rows = []
-    for entry in entries:
-        row = by_id.get(entry.id) if entry.mark is None else by_mark.get(entry.mark)
-        if row is None:
-            raise InputError(
-                f"{entry.place}: the pool has no unlabelled row {entry.id!r}, or has another example under that id. "
-                "Give the pool that the sheet was made from, read with the same flags."
-            )
-        if by_id.get(entry.id, row) != row and ids_of(data, np.array([row]))[0].lstrip("0") != entry.id:
-            raise InputError(
-                f"{entry.place}: the id and the key are of different rows. Sort whole rows, not one column."
-            )
-        rows.append(row)
-    return rows
+def _by_row(rows: Sequence[int], entries: Sequence[Entry]) -> dict[int, list[Entry]]:
+    lines = defaultdict(list)
+    for row, entry in sorted(zip(rows, entries, strict=True), key=lambda line: line[1].round):
+        lines[row].append(entry)
+    return dict(lines)
 
 
-def _latest(lines: Iterable[tuple[int, Entry]], caveats: list[str]) -> dict[int, Entry]:
-    """One line for each row. A later round corrects an earlier one; within a round, nothing says which is right."""
-    found: dict[int, Entry] = {}
-    for row, entry in sorted(lines, key=lambda line: line[1].round):
-        if (other := found.get(row)) and bare(other.label) != bare(entry.label):
-            both = f"{other.place} says {other.label!r} of {entry.id!r}, and {entry.place} says {entry.label!r}"
-            if other.round == entry.round:
+def _roles(lines: Mapping[int, list[Entry]], reserve: Reserve, caveats: list[str]) -> dict[int, str]:
+    """That of each row's first offer. Where only a cell says that a row is a fair draw, the reserve has to agree."""
+    roles = {row: some[0].role for row, some in lines.items()}
+    claimed = [row for row, some in lines.items() if some[0].role in _FAIR and some[0].alike is None]
+    if false := np.setdiff1d(claimed, reserve.queue()).astype(int).tolist() if claimed else []:
+        note = f"{count(len(false), 'row')} with the role 'test' or 'random' are no random draw from this pool"
+        caveats.append(Caveat(Kind.NOT_TEST_ROWS, f"{note}, and count as chosen."))
+    return roles | dict.fromkeys(false, "chosen")
+
+
+def _labels(lines: Sequence[Entry], caveats: list[str]) -> list[Entry]:
+    """A row's lines that have a label. A later round corrects an earlier; within one, nothing says which is right."""
+    filled = [entry for entry in lines if entry.label]
+    for earlier, later in pairwise(filled):
+        if bare(earlier.label) != bare(later.label):
+            both = f"{earlier.place} says {earlier.label!r} of {later.id!r}, and {later.place} says {later.label!r}"
+            if earlier.round == later.round:
                 raise InputError(f"{both}. Make them agree, or give only one of the sheets.")
             caveats.append(Caveat(Kind.LABEL_CORRECTED, f"{both}, which stands."))
-        found[row] = replace(entry, role=other.role) if other else entry
-    return found
+    return filled
+
+
+def _blank(
+    lines: Mapping[int, list[Entry]], roles: Mapping[int, str], filled: Container[int], role: str, reserve: Reserve
+) -> tuple[list[int], list[int]]:
+    """Of the fair rows of one role that were offered: those that were passed over, and those still to be reached."""
+    rows = [row for row in lines if roles[row] == role]
+    if all(row in filled for row in rows):
+        return [], []
+    rows.sort(key=lambda row: (lines[row][0].round, reserve.draws[row]))
+    reached = max((position for position, row in enumerate(rows) if row in filled), default=-1)
+    return [row for row in rows[: reached + 1] if row not in filled], rows[reached + 1 :]
+
+
+def _removed(lines: Mapping[int, list[Entry]], role: str) -> int:
+    """How many fair rows of one role were offered, and have lost their lines."""
+    offers = {(row, each.round, each.alike) for row, some in lines.items() for each in some if each.role == role}
+    found = Counter((turn, alike) for _, turn, alike in offers if alike)
+    return sum(max(alike - number, 0) for (_, alike), number in found.items())
+
+
+def _with_labels(
+    data: Dataset, filled: Mapping[int, list[Entry]], roles: Mapping[int, str], caveats: list[str]
+) -> Dataset:
+    rows = sorted(filled)
+    labels, notes = tidied([filled[row][-1].label for row in rows], data.task.classes)
+    turns, superseded = np.zeros(len(data)) if data.turns is None else data.turns.copy(), np.full(len(data), None)
+    spelled = {bare(label): label for label in labels}
+    for row in rows:
+        first, last = filled[row][0], filled[row][-1]
+        turns[row] = first.round
+        if roles[row] == "random" and bare(first.label) != bare(last.label):  # a report may have shown a guess
+            superseded[row] = spelled.get(bare(first.label), first.label)
+    if rows:
+        data = data.labelled(np.array(rows), labels, [roles[row] for row in rows])
+    return replace(data.noting(*caveats, *notes), turns=turns, superseded=superseded)

@@ -1,14 +1,16 @@
 """A sheet of rows to label: a CSV file that has to survive a spreadsheet.
 
 Spreadsheets turn ids into numbers and dates, and garble text. So each row also has a key that they leave alone: the
-format's version, the reserve's seed, and a hash of the row's id and content.
+format's version, the reserve's seed, a hash of the row's id and content, and for a fair draw, its role and how many
+the round had.
 """
 
 import io
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -26,9 +28,12 @@ from shotcast.data.rows import Layout
 from shotcast.data.split.reserve import hashed
 
 SHEET = Format("shotcast-sheet", [lambda same: same])
-"""In version 1, each copy of a row had its own turn in the reserve."""
+"""In version 1 the reserve is a fifth, in which each copy of a row has its own turn, and no key holds a role."""
 HEADER = ("round", "id", "example", "label", "role", "key")
-_KEY = re.compile(r"v(\d+)s(\d+)x([0-9a-f]{12})")
+_KEY = re.compile(r"v(\d+)s(\d+)x([0-9a-f]{12})(?:([rtp])(\d+))?")
+_LARGEST = 1 << 26
+_LETTERS = {"r": "random", "t": "test", "p": ""}
+"""A project's sheet shows no role, since the project knows it."""
 
 
 def ids_of(data: Dataset, rows: np.ndarray) -> list[str]:
@@ -45,15 +50,16 @@ def marks(data: Dataset, rows: np.ndarray) -> np.ndarray:
 
 
 def sheet_lines(
-    data: Dataset, rows: np.ndarray, roles: np.ndarray, turn: int, seed: int, version: int
+    data: Dataset, rows: np.ndarray, roles: Sequence[str], turn: int, seed: int, version: int = SHEET.version
 ) -> list[list[object]]:
     if data.with_numbered_pool() is not data and (data.examples is not None or turn > 1):
         raise InputError("A sheet names rows by their ids, and these have none. Give the pool ids, and suggest again.")
-    data = data.with_numbered_pool()
+    data, sizes = data.with_numbered_pool(), Counter(roles)
     examples = [""] * len(rows) if data.examples is None else [data.examples[row] for row in rows]
+    tags = {role: f"{letter}{sizes[role]}" for letter, role in _LETTERS.items() if version > 1}
     keys = (f"v{version}s{seed}x{mark:012x}" for mark in marks(data, rows).tolist())
-    lines = zip(ids_of(data, rows), examples, roles.tolist(), keys, strict=True)
-    return [[turn, name, example, "", role, key] for name, example, role, key in lines]
+    lines = zip(ids_of(data, rows), examples, roles, keys, strict=True)
+    return [[turn, name, example, "", role, key + tags.get(role, "")] for name, example, role, key in lines]
 
 
 def check_new(path: str | os.PathLike[str]) -> None:
@@ -77,9 +83,21 @@ class Entry:
     label: str
     role: str
     round: int
-    version: int
-    seed: int | None
-    mark: int | None
+    version: int = SHEET.version
+    seed: int | None = None
+    mark: int | None = None
+    alike: int | None = None
+    """How many lines of its role its round had, where its key says so."""
+
+
+def is_sheet(path: Path, encoding: str | None = None) -> bool:
+    if not path.is_file() or path.stat().st_size > _LARGEST:
+        return False
+    try:
+        table = read_table(path, Layout(encoding=encoding), always=True)
+    except InputError:
+        return False
+    return all(table.called([name]) for name in ("round", "id", "label", "role"))
 
 
 def read_sheet(path: Path, encoding: str | None = None) -> tuple[list[Entry], tuple[str, ...]]:
@@ -104,12 +122,38 @@ def read_sheet(path: Path, encoding: str | None = None) -> tuple[list[Entry], tu
             SHEET.upgrade({}, parts[1], path)
         if not (number := re.fullmatch(r"(\d{,6})([.,]0+)?", turn)):
             raise InputError(f"{place}: the round has been changed to {turn!r}. Put its number back.")
-        if (role.lower() or "chosen") not in ROLES:
-            raise InputError(f"{place}: the role has been changed to {role!r}. Put back 'chosen' or 'test'.")
-        version, seed, mark = (
-            (int(parts[1]), int(parts[2]), int(parts[3], 16)) if parts else (SHEET.version, None, None)
-        )
-        entries.append(
-            Entry(place, name, label, role.lower() or "chosen", max(int(number[1] or 1), 1), version, seed, mark)
-        )
+        entry = Entry(place, name, label, role.lower() or "chosen", max(int(number[1] or 1), 1))
+        if parts:
+            entry = replace(entry, version=int(parts[1]), seed=int(parts[2]), mark=int(parts[3], 16))
+        if parts and entry.version > 1:
+            entry = replace(entry, role=_LETTERS.get(parts[4], "chosen"), alike=int(parts[5]) if parts[5] else None)
+        elif entry.role not in ROLES:
+            raise InputError(f"{place}: the role has been changed to {role!r}. Put back 'chosen', 'random' or 'test'.")
+        entries.append(entry)
     return entries, table.caveats
+
+
+def rows_of(data: Dataset, entries: Sequence[Entry]) -> list[int]:
+    """Each line's row: by its key, or by its id where the key has gone."""
+    pool, wanted = np.flatnonzero(~data.known), {entry.id for entry in entries}
+    by_id = {name: row for row, name in zip(pool.tolist(), ids_of(data, pool), strict=True) if name in wanted}
+    named = np.array(list(by_id.values()), np.intp)
+    by_mark = dict(zip(marks(data, named).tolist(), named.tolist(), strict=True))
+    if lost := [entry.mark for entry in entries if entry.mark is not None and entry.mark not in by_mark]:
+        every = marks(data, pool)
+        found = np.isin(every, np.array(lost, np.uint64))
+        by_mark |= dict(zip(every[found].tolist(), pool[found].tolist(), strict=True))
+    rows = []
+    for entry in entries:
+        row = by_id.get(entry.id) if entry.mark is None else by_mark.get(entry.mark)
+        if row is None:
+            raise InputError(
+                f"{entry.place}: the pool has no unlabelled row {entry.id!r}, or has another example under that id. "
+                "Give the pool that the sheet was made from, read with the same flags."
+            )
+        if by_id.get(entry.id, row) != row and ids_of(data, np.array([row]))[0].lstrip("0") != entry.id:
+            raise InputError(
+                f"{entry.place}: the id and the key are of different rows. Sort whole rows, not one column."
+            )
+        rows.append(row)
+    return rows

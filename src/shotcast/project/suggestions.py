@@ -1,6 +1,6 @@
 """A round of rows to label."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
 
@@ -11,41 +11,42 @@ from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, whole_number
 from shotcast.core.limits import check_limit
 from shotcast.core.results import Label, Result
-from shotcast.data.dataset import Dataset, Rounds, as_dataset
+from shotcast.data.dataset import Dataset, as_dataset
 from shotcast.data.embeddings import Embeddings, Unlabelled
+from shotcast.data.rounds import Rounds
 from shotcast.data.split import split_of
 from shotcast.learning.heads import Head, as_head
 from shotcast.learning.learner import Learner
+from shotcast.measuring.advice import Advice, Standing, advise
+from shotcast.measuring.validation import Validation
 from shotcast.project.piles import Pile
-from shotcast.project.sheets import sheet_lines, write_sheet
+from shotcast.project.sheets import SHEET, sheet_lines, write_sheet
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Suggestions(Result):
     rows: np.ndarray
-    """Positions among the unlabelled rows. Test rows are scattered among the others."""
+    """Positions among the unlabelled rows. Fair draws are scattered among the others."""
     roles: np.ndarray
-    """For each, "chosen" or "test". Keep it with the label."""
+    """For each, "chosen", "random" or "test". Keep it with the label. A project keeps them itself, and shows none."""
     round: int
     seed: int = field(repr=False)
+    classes: tuple[Label, ...] = field(repr=False)
+    """Those that have been named so far."""
     caveats: tuple[str, ...]
-    _pile: Pile = field(repr=False)
+    _data: Dataset = field(repr=False)
+    _version: int = field(repr=False, default=SHEET.version)
 
     @property
     def rounds(self) -> Rounds:
         """For the `Embeddings` that take these labels, so that promises allow for one look a round."""
-        return Rounds(self.round, seed=self.seed)
-
-    @property
-    def classes(self) -> tuple[Label, ...]:
-        """Those that have been named so far."""
-        return self._pile.data.task.classes
+        return Rounds((self._data.rounds.look or 0) + 1, seed=self.seed, last=self.round)
 
     def in_pile(self) -> tuple[Dataset, np.ndarray]:
-        return self._pile.data, np.flatnonzero(~self._pile.data.known)[self.rows]
+        return self._data, np.flatnonzero(~self._data.known)[self.rows]
 
     def lines(self) -> list[list[object]]:
-        return sheet_lines(*self.in_pile(), self.roles, self.round, self.seed, self._pile.version)
+        return sheet_lines(*self.in_pile(), self.roles.tolist(), self.round, self.seed, self._version)
 
     def to_csv(self, path: str | PathLike[str]) -> None:
         """Write a sheet to fill in, which `shotcast.with_sheets` reads back. It never replaces a file."""
@@ -53,51 +54,95 @@ class Suggestions(Result):
 
 
 def suggest(
-    embeddings: Any, *, count: int = 100, test: int = 0, seed: int = 0, head: str | Head = "auto"
+    embeddings: Any, *, count: int = 100, test: int = 0, random: int = 0, seed: int = 0, head: str | Head = "auto"
 ) -> Suggestions:
-    """The next `count` of the unlabelled rows to label. `test` of them are a random draw, to test on.
+    """The next `count` of the unlabelled rows to label. `test` and `random` of them are fair draws, in those roles.
 
     `embeddings` is `Embeddings` with unlabelled rows; or where nothing is labelled yet, an array or `Unlabelled`. Keep
-    one `seed` for all rounds: it fixes the reserve that test rows come from.
+    one `seed` for all rounds: it fixes the reserve that fair rows come from. A `Project` keeps these books for you.
     """
     data = embeddings.dataset if isinstance(embeddings, Embeddings | Unlabelled) else as_dataset(embeddings)
-    return next_round(Pile(data, last_round=data.rounds.look or 0), count, test, seed, head)
+    return next_round(Pile(data), count, test, random, seed, head)
 
 
-def next_round(pile: Pile, count: int, test: int, seed: int, head: str | Head) -> Suggestions:
+def next_round(pile: Pile, count: int, test: int, random: int | None, seed: int, head: str | Head) -> Suggestions:
+    """By default, a quarter of the rows that are not test rows are random."""
     count, test, seed = whole_number("count", count), whole_number("test", test, 0), whole_number("seed", seed, 0)
+    wanted = {
+        "test": test,
+        "random": max(count - test, 0) // 4 if random is None else whole_number("random", random, 0),
+    }
     check_limit("suggestions", count)
     if pile.data.known.all():
         raise InputError("Every row has a label. Give the rows to choose from as `unlabelled`, or with --unlabelled.")
-    if test > count:
-        raise InputError(f"test={test} is more than count={count}, which includes the test rows. Raise count.")
+    if sum(wanted.values()) > count:
+        raise InputError(f"{sum(wanted.values())} fair rows is more than count={count}, which has them. Raise count.")
     split, rng, caveats = split_of(pile.data), np.random.default_rng(seed), []
     reserve = pile.reserve(split, seed)
-    if test and not reserve.fits_earlier_rounds():
-        raise InputError("Earlier rounds had another seed, so these test rows would be too easy. Give that seed.")
-    tests = reserve.queue()[:test]
-    if len(tests) < test:
-        note = f"The reserve had only {len(tests):,} of the {test:,} test rows. Test on rows from outside this pool."
+    if any(wanted.values()) and not reserve.fits_earlier_rounds():
+        raise InputError("Earlier rounds had another seed, so these fair rows would be too easy. Give that seed.")
+    offered = _fair_rows(pile, reserve.queue(), wanted)
+    fair = np.concatenate(list(offered.values()))
+    if len(offered["test"]) < test:
+        note = f"The reserve had only {len(offered['test']):,} of the {test:,} test rows. Test on rows from elsewhere."
         caveats.append(Caveat(Kind.RESERVE_EXHAUSTED, note))
 
-    rows, spare = (some[~np.isin(some, pile.declined)] for some in reserve.open_to_the_chooser(tests))
-    chosen = choose(Learner(as_head(head)), split, rows, pile.declined, count - len(tests), rng)
-    if len(tests) + len(chosen) < count:
-        chosen = np.append(chosen, spare[: count - len(tests) - len(chosen)])
+    taken = [*pile.declined, *(row for row, role in pile.blank.items() if role != "chosen")]
+    rows, spare = (some[~np.isin(some, taken)] for some in reserve.open_to_the_chooser(fair))
+    chosen = choose(Learner(as_head(head)), split.for_the_chooser(), rows, pile.declined, count - len(fair), rng)
+    offered["chosen"] = np.append(chosen, spare[: count - len(fair) - len(chosen)])
+    if len(fair) + len(chosen) < count:
         note = "The pool has run out, but for rows that were reserved for testing. Those are suggested too, if any."
         caveats.append(Caveat(Kind.POOL_EXHAUSTED, note))
-    if not len(tests) + len(chosen):
+    if not len(fair) + len(offered["chosen"]):
         raise InputError("No row is left to suggest. Add unlabelled rows, or fit on what is labelled.")
 
-    # Each kind keeps its order, so a sheet that is filled from the top leaves no gap among the test rows.
-    is_test = rng.permutation(len(tests) + len(chosen)) < len(tests)
-    offered = np.empty(len(is_test), np.intp)
-    offered[is_test], offered[~is_test] = tests, chosen
+    # Each role keeps its order, so a sheet that is filled from the top leaves no gap among the fair rows.
+    roles = rng.permutation(np.repeat(list(offered), list(map(len, offered.values()))))
+    mixed = np.empty(len(roles), np.intp)
+    for role, some in offered.items():
+        mixed[roles == role] = some
     return Suggestions(
-        rows=np.searchsorted(np.flatnonzero(~pile.data.known), offered),
-        roles=np.where(is_test, "test", "chosen"),
-        round=pile.last_round + 1,
+        rows=np.searchsorted(np.flatnonzero(~pile.data.known), mixed),
+        roles=roles,
+        round=max(pile.data.rounds.last, pile.data.rounds.look or 0) + 1,
         seed=seed,
+        classes=pile.data.task.classes,
         caveats=tuple(caveats),
-        _pile=pile,
+        _data=pile.data,
+        _version=pile.version,
     )
+
+
+def _fair_rows(pile: Pile, queue: np.ndarray, wanted: dict[str, int]) -> dict[str, np.ndarray]:
+    """The reserve's next. One that was left blank comes again first, in the role that it had."""
+    fresh, found = queue[~np.isin(queue, list(pile.blank))], {}
+    for role, number in wanted.items():
+        again = queue[np.isin(queue, [row for row, had in pile.blank.items() if had == role])][:number]
+        new, fresh = np.split(fresh, [number - len(again)])
+        found[role] = np.append(again, new)
+    return found
+
+
+def advise_pile(pile: Pile, found: Validation, target: float | None, seed: int) -> Advice:
+    """As a project would, but that each further round is one more look at the same test rows."""
+    data, split, promise = pile.data, split_of(pile.data), found.guarantee
+    if data.rounds.open_tests:
+        return Advice(kind="testing", reason="test_open", target=target, more=data.rounds.open_tests)
+    if target and promise and 1 - promise.error_bound >= target:
+        return Advice(kind="proved", reason="met", target=target)
+    reserve, tested = pile.reserve(split, seed), len(split.test)
+    now = Standing(
+        target=target,
+        delta=found.options.delta * replace(data.rounds, look=(data.rounds.look or 0) + 1).share,
+        labels=len(split.fitted),
+        open_rows=len(reserve.open_to_the_chooser(split.test)[0]),
+        reserve=len(reserve.queue()) + tested,
+        random_share=1 / 4,
+    )
+    # Test rows in hand stay in the test, so where they know more than the random rows, they have the last word.
+    by_test = found.test and found.measured and found.test.rows > found.measured.rows
+    advice = advise(found.test if by_test else found.measured, None if by_test else found.growth, now)
+    if advice.kind != "ready" or advice.more is None:
+        return advice
+    return replace(advice, more=max(advice.more - tested, min(50, now.reserve - tested)))

@@ -7,7 +7,7 @@ from shotcast.core.results import Label
 from shotcast.measuring.figures import ClassFigures, Measured
 from shotcast.measuring.promises import Acceptance, Guarantee
 from shotcast.measuring.validation import Validation
-from shotcast.report.wording import at_most, percent, span, with_interval
+from shotcast.report.wording import at_most, percent, rounded, span, with_interval
 
 
 def accuracy(found: Measured) -> str:
@@ -52,7 +52,8 @@ def more_labels(result: Validation) -> str | None:
         return None
     more, ahead = result.ahead.rows - result.growth.now.rows, result.ahead
     low, high = math.floor(100 * ahead.interval.low), min(math.ceil(100 * ahead.interval.high), 100)
-    return f"With {more:,} more random labels, expect about {min(ahead.accuracy, 0.99):.0%} ({low} to {high}%)."
+    labels = "labels" if result.growth.of_loop else "random labels"
+    return f"With {more:,} more {labels}, expect about {min(ahead.accuracy, 0.99):.0%} ({low} to {high}%)."
 
 
 def rows_for_target(result: Validation) -> str | None:
@@ -60,23 +61,17 @@ def rows_for_target(result: Validation) -> str | None:
     if not needed or not result.growth:
         return None
     goal, now = f"{100 * needed.target:g}%", result.growth.now.rows
+    counted = "labels" if result.growth.of_loop else "random rows"
     if needed.high == now:
         return f"It has reached {goal} already."
     top = f"{rounded(needed.high):,}" if needed.high else f"more than {needed.searched:,}"
     if needed.rows == now:
-        return f"It has probably reached {goal}; to be sure takes {top} random rows in all."
+        return f"It has probably reached {goal}; to be sure takes {top} {counted} in all."
     if needed.rows and needed.low:
         within = f"from {max(rounded(needed.low), now):,} to {top}"
-        return f"{goal} takes about {max(rounded(needed.rows), now + 1):,} random rows in all ({within})."
+        return f"{goal} takes about {max(rounded(needed.rows), now + 1):,} {counted} in all ({within})."
     verdict = "is unlikely" if needed.low else "is out of reach"
-    return (
-        f"{goal} {verdict} with up to {needed.searched:,} random rows. Try another encoder, or merge confused classes."
-    )
-
-
-def rounded(rows: int) -> int:
-    """To the two digits that a forecast can bear."""
-    return int(float(f"{rows:.2g}"))
+    return f"{goal} {verdict} with up to {needed.searched:,} {counted}. Try another encoder, or merge confused classes."
 
 
 def labels_to_check(result: Validation) -> str | None:
@@ -121,22 +116,3 @@ def sizes(result: Validation) -> str:
     if not any(number for role, number in rows.items() if role != "random"):
         return count(rows["random"], "row")
     return ", ".join(f"{number:,} {role}" for role, number in rows.items() if number) + " rows"
-
-
-def whether_to_go_on(result: Validation, target: float | None) -> str:
-    """For a round of labelling."""
-    found, bound = result.test or result.measured, result.guarantee and result.guarantee.error_bound
-    if found is None:
-        return "Go on, with some test rows: nothing has measured the classifier yet."
-    if target is None:
-        if found.rows < 100:
-            return f"Go on: {count(found.rows, 'row')} measure it only roughly. With --target, this says when to stop."
-        return "Stop if that is enough, and go on while rounds add to it. With --target, this says when to stop."
-    goal = f"{100 * target:g}%"
-    if result._embeddings.rounds.open_tests:
-        return "Finish the last sheet first: a promise is for a whole round."
-    if bound and 1 - bound >= target:
-        return f"You can stop: an accuracy of {goal} is guaranteed."
-    if found.accuracy > target:
-        return f"Go on, mostly with test rows (a larger --test): it seems to have {goal}, which is not yet proved."
-    return f"Go on: it is short of {goal}."

@@ -61,3 +61,8 @@ def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def rounded(rows: int) -> int:
+    """To the two digits that a forecast can bear."""
+    return int(float(f"{rows:.2g}"))

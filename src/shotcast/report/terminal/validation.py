@@ -9,10 +9,12 @@ from rich.text import Text
 from shotcast.core.caveats import About, about
 from shotcast.core.results import Interval
 from shotcast.data.modality import modality_of
+from shotcast.measuring.advice import Advice
 from shotcast.measuring.figures import Measured
 from shotcast.measuring.promises import Acceptance, Guarantee
 from shotcast.measuring.validation import Validation
 from shotcast.report import verdicts
+from shotcast.report.advice import sentence
 from shotcast.report.terminal.style import bullets, section, table, text
 from shotcast.report.wording import head_name, percent, span
 
@@ -40,7 +42,7 @@ def render_validation(result: Validation, *, every_class: bool = False) -> Group
     )
 
 
-def render_standing(result: Validation, target: float | None) -> Group:
+def render_standing(result: Validation, advice: Advice) -> Group:
     """Where a loop of labelling has got to."""
     found, promise, caveats = result.measured, result.guarantee, result.caveats
     return Group(
@@ -49,7 +51,7 @@ def render_standing(result: Validation, target: float | None) -> Group:
             *([verdicts.accuracy(found), verdicts.on_test_rows(result), verdicts.failures(result)] if found else ()),
             verdicts.error_promise(promise) if promise else None,
             verdicts.precision_promise(result.acceptance),
-            text(verdicts.whether_to_go_on(result, target), "bold"),
+            text(sentence(advice), "bold"),
         ),
         bullets("Caveats", about(caveats, "rows", "classifier", "promise", "input")),
     )

@@ -1,0 +1,138 @@
+"""Rows coming into a project. A source that was added before is known by its content, and adds nothing."""
+
+import json
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from shotcast.core.caveats import gathered
+from shotcast.core.errors import InputError
+from shotcast.core.limits import check_limit
+from shotcast.core.result_files import plain
+from shotcast.core.results import Label
+from shotcast.data.checks import as_text
+from shotcast.data.identity import known_to_differ
+from shotcast.data.modality import modality_of
+from shotcast.data.provenance import read_provenance
+from shotcast.data.rows import UNLABELLED, Rows
+from shotcast.project.history import as_label, record
+from shotcast.project.sources import contents
+from shotcast.project.store import Store
+
+
+def add_rows(store: Store, rows: Rows, *, random: bool, person: str) -> tuple[list[Label], np.ndarray]:
+    """Each row's id, and its number in the project. The rows are not yet embedded."""
+    keys, labelled = contents(rows), ~rows.having(UNLABELLED)
+    with store.writing():
+        _check_alike(store, rows)
+        numbers = _known_rows(store, keys)
+        if rows.raw and modality_of(rows.provenance.modality).has_pixels:  # they may have moved
+            moved = [(path, number) for path, number in zip(rows.examples or (), numbers.tolist(), strict=True)]
+            store.run_each("UPDATE rows SET example = ? WHERE row = ?", moved)
+        if len(new := np.flatnonzero(numbers < 0)):
+            # Rows that all come with chosen labels were picked, and say nothing of traffic.
+            numbers[new] = _insert(store, rows, new, keys, is_traffic=random or not labelled[new].all())
+        if rows.labels is not None and labelled.any():
+            _import_labels(store, rows, numbers, labelled, random, person)
+        ids = np.array(store.column("SELECT id FROM rows WHERE row >= ? ORDER BY row", int(numbers.min())), object)
+    return ids[numbers - numbers.min()].tolist(), numbers
+
+
+def _check_alike(store: Store, rows: Rows) -> None:
+    """The first rows say what the project holds."""
+    origin, dimensions = store.setting("provenance"), store.setting("dimensions")
+    width = None if rows.raw else int(rows.values.shape[1])
+    if origin is None:
+        store.set(provenance=plain(rows.provenance), dimensions=width, columns=rows.columns, embeds=rows.raw)
+    elif rows.raw != store.setting("embeds") or (rows.raw and rows.provenance.modality != origin["modality"]):
+        held = f"{modality_of(origin['modality']).noun}s" if store.setting("embeds") else "features"
+        raise InputError(f"The project holds {held}, and this input does not. Add {held}, or start another project.")
+    elif not rows.raw and (width != dimensions or known_to_differ(read_provenance(origin), rows.provenance)):
+        raise InputError(f"These features are not like the project's {dimensions:,}. Embed them with the same encoder.")
+    elif not rows.raw and rows.columns and list(rows.columns) != (store.setting("columns") or list(rows.columns)):
+        raise InputError("The features' columns have other names, or another order, than the project's. Match them.")
+    if rows.repeats:
+        store.set(repeats=True)
+
+
+def _known_rows(store: Store, keys: np.ndarray) -> np.ndarray:
+    """Each row's number, or -1. A source is an earlier one, reordered or grown, if it holds all of that one's rows."""
+    numbers, waiting = np.full(len(keys), -1), None
+    for batch, size in store.run("SELECT batch, count(*) FROM rows GROUP BY batch"):
+        if size > len(keys) or store.value("SELECT content FROM rows WHERE batch = ? LIMIT 1", batch) not in keys:
+            continue
+        if waiting is None:
+            waiting = defaultdict(list)
+            for position, key in reversed(list(enumerate(keys.tolist()))):
+                waiting[key].append(position)
+        earlier = store.run("SELECT row, content FROM rows WHERE batch = ? ORDER BY row", batch)
+        if all(len(waiting[key]) >= times for key, times in Counter(key for _, key in earlier).items()):
+            for row, key in earlier:
+                numbers[waiting[key].pop()] = row
+    return numbers
+
+
+def _insert(store: Store, rows: Rows, new: np.ndarray, keys: np.ndarray, is_traffic: bool) -> np.ndarray:
+    batch, start = (store.value(f"SELECT coalesce(max({key}) + 1, 0) FROM {table}") for key, table in _COUNTED)
+    check_limit("rows", start + len(new))
+    caveats = [(each.kind, each, each.about) for each in gathered(*rows.caveats)]
+    store.run(
+        "INSERT INTO batches (batch, source, time, is_traffic, caveats) VALUES (?, ?, ?, ?, ?)",
+        *(batch, str(rows.files[0]) if rows.files else None, time.time(), is_traffic, json.dumps(caveats)),
+    )
+    numbers, nothing = np.arange(start, start + len(new)), [None] * len(new)
+    own = None if rows.ids is None else rows.ids[new].tolist()
+    ids = _ids(store, own, numbers.tolist(), batch)
+    columns = (
+        numbers.tolist(),
+        ids,
+        map(as_text, ids),
+        own or nothing,
+        nothing if rows.examples is None else [rows.examples[row] for row in new],
+        keys[new].tolist(),
+        nothing if rows.groups is None else map(as_text, rows.groups[new].tolist()),
+        np.random.default_rng([store.setting("seed"), batch]).random(len(new)).tolist(),
+    )
+    store.run_each(f"INSERT INTO rows VALUES (?, {batch}, ?, ?, ?, ?, ?, ?, ?, NULL)", zip(*columns, strict=True))
+    return numbers
+
+
+_COUNTED = (("batch", "batches"), ("row", "rows"))
+
+
+def _ids(store: Store, own: list[Label] | None, numbers: list[int], batch: int) -> Sequence[Label]:
+    """The source's own, unless the project has one of them already; else the rows' numbers."""
+    taken = set(store.column("SELECT key FROM rows"))
+    for ids in (own, numbers):
+        if ids and len(keys := set(map(as_text, ids))) == len(ids) and None not in ids and taken.isdisjoint(keys):
+            return ids
+    return [f"{batch}:{number}" for number in numbers]
+
+
+def _import_labels(
+    store: Store, rows: Rows, numbers: np.ndarray, labelled: np.ndarray, random: bool, person: str
+) -> None:
+    assert rows.labels is not None
+    pairs = zip(numbers[labelled].tolist(), map(as_label, rows.labels[labelled].tolist()), strict=True)
+    import_labels(store, list(pairs), person, "a table")
+    if random:
+        drawn = numbers[labelled & ~rows.having("chosen")].tolist()
+        mark_random(store, drawn)
+
+
+def import_labels(store: Store, labels: Sequence[tuple[int, Label]], person: str, source: str) -> int:
+    """Those that the same source has not given before, lest it undo a later correction. Gives how many were new."""
+    with store.writing():
+        earlier = store.run("SELECT row, label FROM events WHERE source = ? AND undone IS NULL", source)
+        given = {row: as_text(label) for row, label in earlier}
+        new = [(row, label, None) for row, label in labels if given.get(row) != as_text(label)]
+        record(store, "label", new, person, source)
+    return len(new)
+
+
+def mark_random(store: Store, rows: Sequence[int]) -> None:
+    """Rows that the user says are a fair draw of their batch. A row that the project has offered keeps its role."""
+    store.run_each("INSERT OR IGNORE INTO roles (row, role) VALUES (?, 'random')", [(row,) for row in rows])
+    store.run_each("DELETE FROM reserve WHERE row = ?", [(row,) for row in rows])

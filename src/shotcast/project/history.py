@@ -1,0 +1,183 @@
+"""Labels as events. Nothing is overwritten, so a correction, an undo and two people's agreement are all queries."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Literal
+
+from shotcast.core.errors import InputError, listing
+from shotcast.core.results import Interval, Label
+from shotcast.data.checks import as_text
+from shotcast.measuring.rates import wilson
+from shotcast.project.store import Store
+
+_THEIRS = "person = coalesce(?, person)"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What one person said of one row. The label is under its class's present name, and None for a skip."""
+
+    event: int
+    row: int
+    label: Label | None
+    by: str
+    time: float
+    undone: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agreement:
+    """Of the rows that two people have labelled."""
+
+    rows: int
+    share: float
+    interval: Interval
+    disputed: dict[Label, dict[str, Label]]
+    """By id, what each said. The latest label stands, until one of them or a third person labels the row again."""
+
+
+def as_label(label: Any) -> Label:
+    if isinstance(label, Integral) and abs(int(label)) < 1 << 63:
+        return int(label)
+    if not isinstance(label, str) or not label.strip():
+        raise InputError(f"A label is one text or one whole number, not {label!r}. To pass over a row, skip it.")
+    return str(label).encode(errors="replace").decode()
+
+
+def as_person(by: Any) -> str:
+    if not isinstance(by, str | None):
+        raise InputError(f"`by` is a person's name, not {by!r}.")
+    return (by or "").strip().encode(errors="replace").decode()
+
+
+def record(
+    store: Store,
+    kind: Literal["label", "skip", "rename", "merge"],
+    changes: Iterable[tuple[int | None, Label | None, Label | None]],
+    person: str,
+    source: str | None = None,
+) -> None:
+    """Each change is a row, a label and an old label. They are one action, which one undo takes back."""
+    with store.writing():
+        action, now = store.last_event + 1, time.time()
+        store.run_each(
+            "INSERT INTO events (action, kind, row, label, old, person, time, source) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            [(action, kind, *change, person, now, source) for change in changes],
+        )
+
+
+def undo(store: Store, person: str | None) -> bool:
+    """Take back that person's latest action, or with None, anyone's."""
+    with store.writing():
+        action = store.value(
+            f"SELECT action FROM events WHERE undone IS NULL AND {_THEIRS} ORDER BY event DESC LIMIT 1",
+            person,
+        )
+        store.run("UPDATE events SET undone = ? WHERE event >= ? AND action = ?", time.time(), action, action)
+    return action is not None
+
+
+def redo(store: Store, person: str | None) -> bool:
+    """Put back the action that was undone last, unless that person has done something since."""
+    with store.writing():
+        found = store.run(
+            f"SELECT action, undone FROM events WHERE undone AND {_THEIRS} ORDER BY undone DESC LIMIT 1", person
+        )
+        if not found or store.value(f"SELECT 1 FROM events WHERE time > ? AND {_THEIRS}", found[0][1], person):
+            return False
+        store.run("UPDATE events SET undone = NULL WHERE action = ?", found[0][0])
+    return True
+
+
+class History:
+    """The events at one moment."""
+
+    def __init__(self, store: Store) -> None:
+        self.answers: list[Answer] = []
+        self._renames: list[tuple[int, Label, Label]] = []
+        self._merges: list[tuple[int, bool]] = []
+        later: dict[str, Label] = {}
+        events = store.run("SELECT event, kind, row, label, old, person, time, undone FROM events ORDER BY event DESC")
+        for event, kind, row, label, old, person, when, undone in events:
+            name = None if label is None else later.get(as_text(label), label)
+            if kind in ("label", "skip"):
+                self.answers.append(Answer(event, row, name, person, when, undone is not None))
+            elif undone is None and name is not None:
+                later[as_text(old)] = name
+                self._renames.append((event, old, label))
+                self._merges.append((event, kind == "merge"))
+        self.answers.reverse()
+        self._renames.reverse()
+
+    @cached_property
+    def latest(self) -> dict[int, Answer]:
+        """By row. A skip never takes a label's place."""
+        found: dict[int, Answer] = {}
+        for answer in self.answers:
+            if not answer.undone and (answer.label is not None or answer.row not in found):
+                found[answer.row] = answer
+        return found
+
+    @cached_property
+    def labels(self) -> dict[int, Label]:
+        return {row: answer.label for row, answer in self.latest.items() if answer.label is not None}
+
+    @cached_property
+    def first_events(self) -> dict[int, int]:
+        """When each row first had a label."""
+        return {answer.row: answer.event for answer in reversed(self.answers) if answer.label is not None}
+
+    @property
+    def classes(self) -> list[Label]:
+        return sorted({as_text(label): label for label in self.labels.values()}.values(), key=as_text)
+
+    def renamed(self, names: Sequence[Label], since: int) -> list[Label]:
+        """What classes are called now that had these names at event `since`."""
+        for event, old, new in self._renames:
+            if event > since:
+                names = [new if as_text(name) == as_text(old) else name for name in names]
+        return list(names)
+
+    def merged_since(self, since: int) -> bool:
+        """Whether a later rename gave a class the name of another."""
+        return any(event > since and merges for event, merges in self._merges)
+
+    def labels_at(self, event: int) -> dict[int, Label]:
+        """Under their present names, with any that were undone later."""
+        return {each.row: each.label for each in self.answers if each.event <= event and each.label is not None}
+
+    def check_class(self, name: Label) -> None:
+        if as_text(name) not in map(as_text, self.classes):
+            raise InputError(f"No row has the label {name!r}. The classes are {listing(map(repr, self.classes), 10)}.")
+
+    def opinions(self) -> dict[int, dict[str, Label]]:
+        """For the rows that several people have labelled, each one's last label."""
+        found: dict[int, dict[str, Label]] = defaultdict(dict)
+        for answer in self.answers:
+            if answer.label is not None and answer.by and not answer.undone:
+                found[answer.row].pop(answer.by, None)
+                found[answer.row][answer.by] = answer.label
+        return {row: said for row, said in found.items() if len(said) > 1}
+
+
+def agreement(store: Store, history: History) -> Agreement | None:
+    """Its share is of first labels, on rows that were offered twice: those that people went back to are no sample."""
+    firsts: dict[int, dict[str, str]] = defaultdict(dict)
+    twice = set(store.column("SELECT row FROM offers WHERE second"))
+    for answer in history.answers:
+        if answer.row in twice and answer.label is not None and not answer.undone:
+            firsts[answer.row].setdefault(answer.by, as_text(answer.label))
+    same = [len(set(list(said.values())[:2])) == 1 for said in firsts.values() if len(said) > 1]
+    if not same:
+        return None
+    disputed = {
+        store.value("SELECT id FROM rows WHERE row = ?", row): said
+        for row, said in history.opinions().items()
+        if len(said) == 2 and len(set(map(as_text, said.values()))) > 1
+    }
+    share = sum(same) / len(same)
+    return Agreement(rows=len(same), share=share, interval=wilson(share, len(same)), disputed=disputed)

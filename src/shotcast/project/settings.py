@@ -1,0 +1,60 @@
+"""A project's settings: fixed when it is made, but for those that no figure rests on."""
+
+import os
+from typing import Any
+
+from shotcast.core.errors import InputError, fraction, whole_number
+from shotcast.project.store import Store
+
+_DELTA = 0.05
+
+
+def settle(folder: str | os.PathLike[str], encoder: Any, *, several: bool, seed: int, **given: Any) -> Store:
+    """Open or make the project. Settings are checked first, so that a slip leaves no folder behind."""
+    if several:
+        raise InputError("A row has one label. For several, make a project with a yes-or-no label for each.")
+    given = {name: value for name, value in given.items() if value is not None}
+    given |= {name: fraction(name, given[name]) for name in ("target", "delta") if name in given}
+    for name, most in (("overlap", 1), ("hold", float("inf"))):
+        if name in given and not (isinstance(given[name], int | float) and 0 <= given[name] <= most):
+            raise InputError(f"{name} must be a number from 0 to {most}, not {given[name]!r}.")
+    if whole_number("seed", seed, least=0):
+        given["seed"] = int(seed)
+
+    store = Store(folder)
+    wanted = {"seed": store.setting("seed", 0), "delta": store.setting("delta", _DELTA)} | given
+    if encoder is not None and not store.value("SELECT 1 FROM chunks"):
+        wanted |= _described(encoder)
+    elif isinstance(encoder, str | os.PathLike):
+        _check_same(store, os.fspath(encoder))
+    if changes := {name: value for name, value in wanted.items() if store.setting(name) != value}:
+        with store.writing():
+            _check_unused(store, changes)
+            store.set(**changes, **{"advice": None} if "target" in changes else {})
+    return store
+
+
+def _described(encoder: Any) -> dict[str, Any]:
+    named = isinstance(encoder, str | os.PathLike)
+    folder = named and os.path.isdir(os.path.expanduser(encoder))
+    name = os.path.abspath(os.path.expanduser(encoder)) if folder else os.fspath(encoder) if named else None
+    return {"encoder": name, "encoder_is_a_folder": folder, "encoder_is_an_object": not named}
+
+
+def _check_same(store: Store, name: str) -> None:
+    """A folder may be the same weights in another place, which embedding checks."""
+    known = [store.setting("encoder"), store.setting("provenance")["encoder"]]
+    short = {each.partition("@")[0].rpartition("/")[2] for each in filter(None, known)}
+    if name.partition("@")[0].rpartition("/")[2] not in short and not os.path.isdir(os.path.expanduser(name)):
+        raise InputError(
+            f"The project's features come from {known[1] or 'an unnamed encoder'}, not {name}. To weigh the two, run "
+            "`shotcast compare`; to change, export the labels and add them to a new project."
+        )
+
+
+def _check_unused(store: Store, changes: dict[str, Any]) -> None:
+    for name, table in (("seed", "rows"), ("layer", "chunks"), ("prompt", "chunks"), ("delta", "attempts")):
+        if name in changes and store.value(f"SELECT 1 FROM {table}"):
+            raise InputError(
+                f"The project's {name} is {store.setting(name)!r}, and its figures rest on that. Leave it out."
+            )

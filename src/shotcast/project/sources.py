@@ -1,0 +1,117 @@
+"""Whatever is added to a project, as rows."""
+
+import os
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shotcast.core.backend import to_host
+from shotcast.core.errors import InputError
+from shotcast.core.files import as_path
+from shotcast.data.checks import as_features, as_names, check_options
+from shotcast.data.copies import fingerprints
+from shotcast.data.dataset import NEAR_COPIES, NO_GROUPS
+from shotcast.data.embeddings import Embeddings, Unlabelled
+from shotcast.data.features import Features
+from shotcast.data.modality import modality_of
+from shotcast.data.read.images import UnreadableError
+from shotcast.data.read.in_memory import as_examples
+from shotcast.data.read.loading import read_either
+from shotcast.data.rows import UNLABELLED, Layout, Reading, Rows
+from shotcast.project.history import as_label
+
+FOLDERS = "folder"
+"""As `label`, it takes the names of a tree's folders."""
+
+
+def read_source(source: Any, *, embeds: bool, labels: Any = None, groups: Any = None, **options: Any) -> Rows:
+    """A file's column is taken for labels only if it is named. With `embeds`, examples go before features."""
+    check_options(options, Reading)
+    if options.get("test") or options.get("unlabelled"):
+        raise InputError("A project draws its own test rows, and takes one input at a time. Add each by itself.")
+    if isinstance(source, str | os.PathLike):
+        rows = _from_file(as_path(source), embeds, options)
+    elif hasattr(source, "columns") and hasattr(source, "shape"):
+        rows = _from_frame(source, embeds, options)
+    elif options.keys() - {"group"} or options.get("group") not in (None, NO_GROUPS, NEAR_COPIES):
+        raise InputError("Those options say how to read a file or a table. For a list or an array, give `labels`.")
+    else:
+        rows = _in_memory(source)
+    if NO_GROUPS in (options.get("group"), groups if isinstance(groups, str) else None) and rows.groups is None:
+        rows = replace(rows, repeats=True)
+    elif groups is not None:
+        rows = replace(rows, groups=as_names("groups", groups, len(rows)))
+    return rows if labels is None else _with_labels(rows, labels)
+
+
+def _from_file(path: Path, embeds: bool, options: dict[str, Any]) -> Rows:
+    wanted = options.get("label") or options.get("metadata")
+    layout = Layout(**options, labelled=None, guess_labels=bool(wanted))
+    if path.is_dir() and layout.label == FOLDERS:
+        layout = replace(layout, label=None)
+    rows = read_either(
+        path, replace(layout, group=None) if layout.group == NEAR_COPIES else layout, examples_first=embeds
+    )
+    return rows if wanted else replace(rows, labels=None, roles=None)
+
+
+def _from_frame(frame: Any, embeds: bool, options: dict[str, Any]) -> Rows:
+    """Through Parquet, so that a frame is read as the same table in a file would be."""
+    import pyarrow
+    import pyarrow.parquet
+
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            table = pyarrow.table({str(name): pyarrow.array(frame[name]) for name in frame.columns})
+        except pyarrow.ArrowException as error:
+            raise InputError(f"The frame has a column of mixed types: {error}. Make it all text.") from error
+        pyarrow.parquet.write_table(table, path := Path(folder, "the frame"))
+        rows = _from_file(path, embeds, options)
+    return replace(rows, files=(), provenance=replace(rows.provenance, data=None))
+
+
+def _in_memory(source: Any) -> Rows:
+    if isinstance(source, Embeddings) and source.unlabelled:
+        raise InputError("These embeddings have unlabelled rows too. Add `.unlabelled`, and the rest apart from it.")
+    if isinstance(source, Embeddings | Unlabelled):
+        parts = {name: getattr(source, name) for name in ("ids", "groups", "examples", "columns", "provenance")}
+        labels = source.labels if isinstance(source, Embeddings) else None
+        data = source.dataset
+        return Rows(to_host(source.features), labels, caveats=data.caveats, repeats=data.repeats, **parts)
+    if hasattr(source, "__len__") and not len(source):
+        raise InputError("There is nothing to add. Give at least one row.")
+    rows = as_examples(source, None) or Rows(to_host(as_features(source)))
+    if rows.raw and rows.examples is None:
+        raise InputError("A project keeps pictures by their paths. Save them as files, and add those.")
+    return rows
+
+
+def _with_labels(rows: Rows, labels: Any) -> Rows:
+    """None, NaN and an empty text are no label."""
+    if len(given := list(labels)) != len(rows):
+        raise InputError(f"There are {len(rows):,} rows but {len(given):,} labels. Give one, or None, for each row.")
+    blank = np.array([str(label) in ("None", "nan", "<NA>", "") and not str.isalpha(_text(label)) for label in given])
+    whole = (int(label) if isinstance(label, float) and label.is_integer() else label for label in given)
+    names = [None if none else as_label(label) for label, none in zip(whole, blank, strict=True)]
+    return replace(rows, labels=np.array(names, object), roles=np.where(blank, UNLABELLED, "random"))
+
+
+def _text(label: Any) -> str:
+    return label if isinstance(label, str) else ""
+
+
+def contents(rows: Rows) -> np.ndarray:
+    """64 bits of each row's content, by which it is known again. An example that cannot be read gets 0."""
+    if not rows.raw:
+        return fingerprints(Features.of(as_features(rows.values)), np.arange(len(rows))).view(np.int64)
+    return np.array([content_of(rows.provenance.modality, value) for value in rows.values], np.int64)
+
+
+def content_of(modality: str | None, example: Any) -> int:
+    try:
+        return int.from_bytes((modality_of(modality).content_key(example) or b"")[:8], signed=True)
+    except UnreadableError:
+        return 0

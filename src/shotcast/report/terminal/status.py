@@ -1,0 +1,75 @@
+"""A project on the screen."""
+
+from rich.console import Group
+
+from shotcast.core.caveats import about
+from shotcast.core.errors import count, listing
+from shotcast.project.status import Batch, Item, Status
+from shotcast.report import advice, verdicts
+from shotcast.report.terminal.style import bullets, section, text
+from shotcast.report.wording import at_most, percent, span
+
+
+def render_status(status: Status) -> Group:
+    found, promise = status.validation, status.guarantee
+    measured = [verdicts.accuracy(found.measured), verdicts.failures(found)] if found and found.measured else []
+    return Group(
+        section(
+            f"So far: {sizes(status)}",
+            *measured,
+            verdicts.more_labels(found) if found else None,
+            text(advice.sentence(status.advice), "bold"),
+            rows_out(status),
+        ),
+        section("Guaranteed, of the proved classifier", verdicts.error_promise(promise)) if promise else Group(),
+        bullets("Tries", tries(status)),
+        section("Old and new", advice.verdict(status.comparison)) if status.comparison else Group(),
+        render_batch(status.batches[-1]) if len(status.batches) > 1 else Group(),
+        section("Agreement", agreement(status)) if status.agreement else Group(),
+        bullets("Caveats", about(status.caveats, "rows", "classifier", "promise", "input")),
+    )
+
+
+def sizes(status: Status) -> str:
+    rows = status.rows
+    others = [f"{number:,} {name}" for name, number in rows.items() if number and name not in ("all", "labelled")]
+    return ", ".join([f"{rows['labelled']:,} of {count(rows['all'], 'row')} labelled", *others])
+
+
+def rows_out(status: Status) -> str | None:
+    held = [f"{number:,} with {person}" if person else f"{number:,}" for person, number in status.out.items()]
+    return f"Offered and not back yet: {listing(held)}. If they are on a sheet, add it." if held else None
+
+
+def tries(status: Status) -> list[str]:
+    outcomes = ("no result" if bound is None else f"an error of at most {at_most(bound)}" for bound in status.tries)
+    return [f"Try {number}: {outcome}" for number, outcome in enumerate(outcomes, 1)]
+
+
+def agreement(status: Status) -> str | None:
+    if not (found := status.agreement):
+        return None
+    figure = f"{percent(found.share, found.interval)} ({span(found.interval)}) of {count(found.rows, 'row')}"
+    unsettled = f" Unsettled: {listing(found.disputed, 10)}." if found.disputed else ""
+    return f"Two people gave the same label to {figure}.{unsettled}"
+
+
+def about_batch(batch: Batch) -> str:
+    if batch.drifted is None:
+        return "It joins the pile. It was not tested for drift: it is small or hand-picked, or nothing is measured yet."
+    if batch.drifted:
+        return "It has drifted, and is now the traffic. The labels so far stay as chosen rows; measures start again."
+    return "It has not drifted, so old and new are one population."
+
+
+def render_batch(batch: Batch) -> Group:
+    kinds = (f"About {kind.share:.0%}, such as {' | '.join(map(_shown, kind.items[:3]))}" for kind in batch.new_kinds)
+    return Group(
+        section(f"The last batch, of {count(batch.rows, 'row')}", about_batch(batch)),
+        bullets("What is new in it", kinds),
+    )
+
+
+def _shown(item: Item) -> str:
+    words = " ".join((item.example or "").split())
+    return f"{item.id}: {words if len(words) <= 70 else words[:70] + '...'}" if words else f"row {item.id}"
