@@ -1,0 +1,1 @@
+"""HTTP: the labelling app, and a classifier's service."""
