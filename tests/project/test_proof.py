@@ -130,7 +130,7 @@ def test_a_rename_reaches_the_proved_classifier_and_a_merge_is_asked_about(desk,
     np.testing.assert_allclose(after.predict_proba(found.features)[:, -1], before.predict_proba(found.features)[:, 0])
     project.rename("zebra", "c3")
     assert project.classifier().predict(found.features).tolist() == np.where(guesses == "c0", "c3", guesses).tolist()
-    with pytest.raises(InputError, match="merged.*--which proved"):
+    with pytest.raises(InputError, match=r"merged.*--which proved"):
         project.classifier(ask=True)
     project.undo()
     assert "zebra" in project.classifier(ask=True).classes_
