@@ -31,6 +31,8 @@ class Guard:
         # A body may come with no stated length, so it is counted as it comes.
         while refusal is None and (not messages or messages[-1].get("more_body")):
             messages.append(await receive())
+            if messages[-1]["type"] == "http.disconnect":  # a route would raise on half a body
+                return None
             size += len(messages[-1].get("body", b""))
             refusal = self._too_large() if size > self.most_bytes else None
         if refusal:
@@ -56,7 +58,7 @@ class Guard:
             and path not in self.public
             and not secrets.compare_digest(given, f"Bearer {self.token}".encode())
         ):
-            return 401, "The token is missing or wrong. Use the one that was printed."
+            return 401, "The token is missing or wrong. Use the printed address, or `Authorization: Bearer TOKEN`."
         length = headers.get("content-length", "0")
         return self._too_large() if length.isdecimal() and int(length[:20]) > self.most_bytes else None
 
