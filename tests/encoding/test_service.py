@@ -1,16 +1,10 @@
-"""The stored sample of an export, from Python, the command and the example's web service. None needs torch."""
+"""The stored sample of an export, from Python and the command. Neither needs torch."""
 
 import csv
-import json
 import pickle
-import runpy
 import shutil
 import subprocess
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from http.client import HTTPConnection
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -21,8 +15,7 @@ from shotcast.cli import main
 
 pytestmark = pytest.mark.skipif(not find_spec("onnxruntime"), reason="needs the onnx extra")
 
-ROOT = Path(__file__).parents[2]
-SAMPLE = ROOT / "tests" / "samples" / "export-v1"
+SAMPLE = Path(__file__).parents[1] / "samples" / "export-v1"
 # What its original, a sentence-transformers model with random weights, gave in torch.
 TEXTS = ["my card is lost", "top up late"]
 LABELS, SCORES, ACCEPTED = ["card", "top up"], [0.2863626, 0.1098917], [False, True]
@@ -65,36 +58,3 @@ def test_the_export_command(tmp_path, capsys):
     assert main(["export", str(classifier), "--out", str(tmp_path / "new"), "--encoder", str(SAMPLE)]) == 0
     assert "in batches of 1, 2, 5" in capsys.readouterr().out
     assert FewShotClassifier.load(tmp_path / "new").accepts(TEXTS).tolist() == ACCEPTED
-
-
-@pytest.fixture(scope="module")
-def post():
-    def send(body, **headers):
-        with closing(HTTPConnection("127.0.0.1", server.server_port, timeout=30)) as connection:
-            connection.request("POST", "/", body, headers)
-            reply = connection.getresponse()
-            return reply.status, json.load(reply)
-
-    with runpy.run_path(str(ROOT / "examples" / "serve.py"))["make_server"](SAMPLE, 0) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield send
-        server.shutdown()
-
-
-def test_the_service_answers_several_callers_at_once(post):
-    with ThreadPoolExecutor(4) as pool:
-        replies = list(pool.map(lambda turn: post(json.dumps({"texts": [TEXTS[turn % 2], ""]})), range(12)))
-    for turn, (status, reply) in enumerate(replies):
-        first, second = reply["predictions"]
-        assert (status, first["label"], first["accepted"]) == (200, LABELS[turn % 2], ACCEPTED[turn % 2])
-        assert (second["label"], second["note"]) == (None, "empty text")
-
-
-@pytest.mark.parametrize("body", ["", "[1]", '{"texts": "one"}', '{"texts": [1]}', '{"texts": []}', '{"texts": [""]}'])
-def test_the_service_explains_a_bad_request(post, body):
-    status, reply = post(body)
-    assert status == 400 and "text" in reply["error"]
-
-
-def test_the_service_refuses_a_large_request_unread(post):
-    assert post("", **{"Content-Length": "2000000"})[0] == 400

@@ -25,6 +25,7 @@ _COMMANDS = {
     "fit": "Fit a classifier, with its promises, and save it.",
     "predict": "Label new images or texts with a saved classifier.",
     "export": "Write a classifier and its encoder as a folder that needs no torch.",
+    "serve": "Answer requests for labels over HTTP.",
     "bound": "Show the guarantee beside the paper's bounds.",
     "train": "Pretrain a classifier as the paper does.",
     "sweep": "Train a grid of recipes, locally, in shards or on Ray.",
