@@ -1,19 +1,24 @@
 """A classifier in service against the bare sentence-transformers model, and an export against its original.
 
-    python benchmarks/serving.py [--before CHECKOUT/src]
+    python benchmarks/serving.py [texts] [photographs] [http] [--before CHECKOUT/src]
 
 The texts are HWU64's, through all-MiniLM-L6-v2, and the photographs CIFAR-100's, through ResNet-18. The sides of each
 timing take turns, and each keeps its median. With `--before`, the cold start is also that of an earlier checkout.
+`http` sets `shotcast serve` against the export that it serves. With no study named, all are run.
 """
 
 import argparse
 import csv
+import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +71,7 @@ def race(name, sides, inputs):
     print(name)
     for side, (wall, cpu) in medians.items():
         print(f"  {side:22}{1000 * wall:9.1f} ms {wall / reference[0]:5.2f} x    CPU time {cpu / reference[1]:5.2f} x")
+    return [wall for wall, _ in medians.values()]
 
 
 def cold_starts(sides, scratch, rounds=5):
@@ -84,11 +90,16 @@ def cold_starts(sides, scratch, rounds=5):
         print(f"  {side:22}{wall:9.1f} s  {shares} {peak:6.0f} MB")
 
 
-def texts(scratch, before):
+def intents(folder):
+    """HWU64's training file, its test texts, and its classifier both ways."""
     train, test = data_folder() / "hwu64" / "train_10.csv", data_folder() / "hwu64" / "test.csv"
     with open(test, encoding="utf-8", newline="") as file:
         questions = [row["text"] for row in csv.DictReader(file)]
-    original, exported = both_ways(shotcast.embed(train, TEXT_ENCODER, test=test), 0.9, scratch / "intents")
+    return train, questions, *both_ways(shotcast.embed(train, TEXT_ENCODER, test=test), 0.9, folder)
+
+
+def texts(scratch, before):
+    train, questions, original, exported = intents(scratch / "intents")
     agreement("HWU64's test set", original, exported, questions)
     agreement("Empty, long and non-Latin texts", original, exported, ODD_TEXTS)
 
@@ -120,11 +131,58 @@ def photographs(scratch):
     agreement("A folder of photographs", *both_ways(emb, 0.8, scratch / "objects"), scratch / "photos")
 
 
+def ask(connection, text):
+    connection.request("POST", "/predict", json.dumps({"texts": [text]}), {"Content-Type": "application/json"})
+    return json.load(connection.getresponse())["predictions"][0]
+
+
+def rate(address, clients, expected):
+    """Texts a second, one to a request. Every answer is checked."""
+
+    def client(rows):
+        with closing(HTTPConnection(address)) as connection:
+            for row in rows:
+                found = ask(connection, row.input)
+                assert (found["input"], found["label"], found["accepted"]) == (row.input, row.label, row.accepted)
+                assert abs(found["probability"] - row.probability) < 1e-4
+
+    start = time.perf_counter()
+    with ThreadPoolExecutor(clients) as pool:
+        list(pool.map(client, [expected[first::clients] for first in range(clients)]))
+    return len(expected) / (time.perf_counter() - start)
+
+
+def http(scratch, rounds=9):
+    _, questions, _, exported = intents(scratch / "served")
+    command = [sys.executable, "-m", "shotcast", "serve", scratch / "served", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = server.stdout.readline().strip().removeprefix("http://")
+            with closing(HTTPConnection(address)) as connection:
+                sides = {
+                    "export, label": lambda text: exported.label([text]),
+                    "shotcast serve": lambda text: ask(connection, text),
+                }
+                own, served = race("One text over HTTP (the CPU time is the client's)", sides, questions)
+            print(f"  {served / (1.5 * own + 0.002):.2f} of the limit: 1.5 times the export's own time plus 2 ms")
+            expected = exported.label(questions[::5]).rows
+            rates = np.array([[rate(address, clients, expected) for clients in (1, 8)] for _ in range(rounds)])
+        finally:
+            server.terminate()
+    (one, eight), ratios = np.median(rates, axis=0), rates[:, 1] / rates[:, 0]
+    print(f"Texts a second, all answered rightly: {one:.0f} for one client, and {eight:.0f} for eight")
+    print(f"  {np.median(ratios):.2f} x, from {ratios.min():.2f} to {ratios.max():.2f} in {rounds} rounds")
+
+
 if __name__ == "__main__":
+    studies = {"texts": lambda scratch: texts(scratch, arguments.before), "photographs": photographs, "http": http}
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="*", help=", ".join(studies))
     parser.add_argument("--before", type=Path, help="the src folder of an earlier checkout")
-    before = parser.parse_args().before
+    arguments = parser.parse_args()
+    if unknown := set(arguments.studies) - set(studies):
+        parser.error(f"there is no study {unknown.pop()}")
     with tempfile.TemporaryDirectory() as folder:
         os.environ["SHOTCAST_CACHE"] = os.path.join(folder, "cache")
-        texts(Path(folder), before)
-        photographs(Path(folder))
+        for name in arguments.studies or studies:
+            studies[name](Path(folder))
