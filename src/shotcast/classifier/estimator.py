@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from shotcast.classifier.model import as_settings, fit
 from shotcast.classifier.predictions import Batch, Predictions, drift_of
 from shotcast.classifier.predictor import Predictor
+from shotcast.classifier.scoring import validate_stored
 from shotcast.classifier.stored import write_classifier
 from shotcast.core.backend import to_host
 from shotcast.core.caveats import Caveat, Kind, gathered
@@ -37,6 +38,7 @@ from shotcast.learning.rule import Linear
 from shotcast.measuring.decisions import decide
 from shotcast.measuring.drift import Drift
 from shotcast.measuring.safeguards import Safeguards
+from shotcast.measuring.validation import Validation
 
 _FLOATS = (np.float64, np.float32, np.float16)
 
@@ -238,6 +240,17 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         """The share of rows that get their own label."""
         with _as_input_errors():
             return super().score(X, X.labels if y is None and isinstance(X, Embeddings) else _plain(y), sample_weight)
+
+    def validate(
+        self, X: Any, y: Any = None, *, prevalence: Any = None, delta: float = 0.05, **reading: Any
+    ) -> Validation:
+        """Its figures and an error bound on new rows: `Embeddings`, a labelled file, or examples or features and `y`.
+
+        Rows that copy those that it was fitted on are left out, unless `group="none"`. The other options for reading a
+        file are those of `load`. The classifier, with its stored figures and promises, stays as it is.
+        """
+        predictor = self._fitted()
+        return validate_stored(predictor, predictor.labelled(X, y, **reading), prevalence=prevalence, delta=delta)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the classifier as versioned safetensors. The file holds the features of some of the rows."""

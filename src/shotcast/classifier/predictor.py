@@ -5,28 +5,43 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from shotcast.classifier.model import Model
 from shotcast.classifier.predictions import Batch, Predictions, predictions
-from shotcast.classifier.stored import read_classifier
+from shotcast.classifier.stored import CLASSIFIER, read_classifier
 from shotcast.core.backend import to_host
 from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, listing
-from shotcast.core.files import as_path
+from shotcast.core.files import as_path, file_format
 from shotcast.core.results import Progress
-from shotcast.data.checks import as_features, check_options
+from shotcast.core.tensors import open_tensors
+from shotcast.data.checks import as_features, as_names, check_options
+from shotcast.data.dataset import NEAR_COPIES, NO_GROUPS
 from shotcast.data.embeddings import Embeddings, Unlabelled
 from shotcast.data.identity import check_same_encoder
 from shotcast.data.read.examples import image_rows, is_image
 from shotcast.data.read.in_memory import as_examples
 from shotcast.data.read.loading import read_either
-from shotcast.data.rows import Layout, Rows
+from shotcast.data.read.parts import read_parts
+from shotcast.data.rows import Layout, Reading, Rows
 from shotcast.encoding.encoder import Options
-from shotcast.encoding.export_folder import open_export
+from shotcast.encoding.export_folder import is_export, open_export
 from shotcast.encoding.serving import Embedder
+
+
+def is_classifier(path: Path) -> bool:
+    """Whether it is a classifier's file, or an export."""
+    path = as_path(path)
+    if not path.is_file():
+        return is_export(path)
+    try:
+        return file_format(path) == "safetensors" and open_tensors(path)[1].get("format") == CLASSIFIER.name
+    except InputError:  # whatever reads it next says what is wrong
+        return False
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +64,40 @@ class Predictor:
 
     def read(self, paths: Sequence[str | os.PathLike[str]], **layout: Any) -> Iterator[Rows]:
         """Files and folders, with each run of single images as one input."""
-        where = Layout(labelled=False, expected=self.model.columns and tuple(self.model.columns), **layout)
-        embeds = bool(self.model.provenance.modality and where.expected)  # it was fitted on a table's texts or paths
+        where = Layout(labelled=False, expected=self._expected, **layout)
         for images, some in groupby((Path(os.path.expanduser(path)) for path in paths), is_image):
             if images:
                 yield image_rows(list(some))
             else:
-                yield from (read_either(path, where, examples_first=embeds) for path in some)
+                yield from (read_either(path, where, examples_first=self._embeds) for path in some)
+
+    @property
+    def _expected(self) -> tuple[str, ...] | None:
+        return tuple(self.model.columns) if self.model.columns else None
+
+    @property
+    def _embeds(self) -> bool:
+        """Whether it was fitted on a table's texts or paths."""
+        return bool(self.model.provenance.modality and self._expected)
+
+    def labelled(self, given: Any, labels: Any = None, **reading: Any) -> Rows:
+        """Rows to test on: a file or a folder, `Embeddings`, or examples or features with their `labels`."""
+        check_options(reading, Reading)
+        if isinstance(given, str | os.PathLike) and labels is None:
+            # Labels are spelt as the classifier's are.
+            layout = Layout(expected=self._expected, first=Rows(self.model.classes, self.model.classes), **reading)
+            return read_parts(partial(read_either, examples_first=self._embeds), given, layout)[0]
+        rows, group = self._rows(given) or Rows(to_host(as_features(given))), reading.pop("group", None)
+        if reading or not (group is None or str(group) in (NO_GROUPS, NEAR_COPIES)):
+            raise InputError("Those options say how to read a file. For rows in groups, give Embeddings.")
+        if isinstance(given, Embeddings):
+            data = given.dataset
+            rounds = replace(data.rounds, blank_tests=max(data.rounds.blank_tests, len(data) - len(given)))
+            rows = replace(rows, labels=given.labels, roles=given.roles, rounds=rounds, repeats=data.repeats)
+            rows = rows.noting(*data.caveats)
+        if group == NO_GROUPS:
+            rows = replace(rows, groups=None, repeats=True)
+        return rows if labels is None else replace(rows, labels=as_names("labels", labels, len(rows)))
 
     def batch(self, given: Any, progress: Progress | None = None, check: Callable[[Any], Any] = as_features) -> Batch:
         """Examples are embedded. Features are checked for their origin, or if they are a bare array, by `check`."""

@@ -52,6 +52,8 @@ class Kind(StrEnum):
     ENCODER_UNCHECKED = auto(), "rows", "Two sets of features may come from different encoders"
     TRAINING_ROWS = auto(), "rows", "The encoder was trained on these rows"
     COPIES_GROUPED = auto(), "rows", "Copies and near-copies count once"
+    COPIES_OF_FITTED_ROWS = auto(), "rows", "Test rows that a stored classifier has seen were left out"
+    COPIES_UNCHECKED = auto(), "rows", "A stored classifier does not keep all the rows that it has seen"
     ROUND_MISSING = auto(), "rows", "The sheet of an earlier round was not given"
     GROUPS_SHARE_ITEMS = auto(), "rows", "Copies in many groups count as traffic"
     GROUPS_MISSING = auto(), "rows", "One of several files has no groups"
@@ -85,6 +87,7 @@ class Kind(StrEnum):
     SKIPPED_RANDOM_ROWS = auto(), "classifier", "Random rows with no label count as errors"
     SCORED_AS_FIRST_LABELLED = auto(), "classifier", "A label that was changed after a guess is not scored against"
     WHICH_CLASSIFIER = auto(), "classifier", "A project's classifier is the proved one, or that of the moment"
+    RANKED_ON_A_SAMPLE = auto(), "classifier", "Encoders were ranked on some of the rows"
     NEVER_PREDICTED = auto(), "classifier", "A class is never given"
 
     SHARES_AS_IN_ROWS = auto(), "classes", "Traffic is taken to have the rows' class shares"
