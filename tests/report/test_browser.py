@@ -18,7 +18,7 @@ def test_every_page_shows_its_figures_with_no_error_and_no_request(tab, pages, w
     expected = {
         "assessment": ["growth", "sureness", "learning_curve", "ways", "class_map", "pairwise_cdnv", "ladder"],
         "validation": ["growth", "sureness"],
-        "comparison": ["ranking", "gaps"],
+        "comparison": ["classifiers", "classifier_gaps", "ranking", "gaps"],
         "run": ["training"],
         "sweep": ["training"],
         "figure": ["figure3"],

@@ -41,6 +41,8 @@ def _reordered(other: Embeddings, name: str, reference: Embeddings, first: str) 
             f"{first} and {name} give different labels to {count(wrong.size, 'row')} ({listing(wrong)}). "
             "Keep the same examples in the same order, or give the rows ids."
         )
+    if not np.array_equal(reference.roles, other.roles):
+        raise InputError(f"{first} and {name} give their rows different roles. Give both the same role column.")
     return other
 
 

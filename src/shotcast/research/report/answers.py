@@ -2,6 +2,7 @@
 
 import math
 
+from shotcast.core.caveats import about
 from shotcast.core.errors import count, listing
 from shotcast.report.wording import head_name, percent, span, with_interval
 from shotcast.research.assessment import Assessment
@@ -93,13 +94,31 @@ def classes_advice(certificate: Certificate) -> str | None:
 
 
 def comparison_answer(result: Comparison) -> str:
-    best, *others = result.order
+    """Of the episodes."""
+    best, *others = (each.name for each in result.candidates)
     if not others:
         return f"Only {best} could be ranked."
     tied = [name for name in others if result.tied(best, name)]
     if tied:
         return f"There is no clear winner: this data cannot tell {best} from {listing(tied)}."
     return f"{best} is best, ahead of {others[0]} by {gap_points(result.gap(best, others[0]))}."
+
+
+def episodes_title(result: Comparison) -> str:
+    assert result.ways and result.shots and result.head
+    setting = f"{count(result.shots, 'label')} a class, {task(result.ways, result.classes)}"
+    return f"Few-shot episodes: {setting}, {head_name(result.head)} head"
+
+
+def on_episodes(result: Comparison) -> list[str]:
+    """The caveats that go beside the episodes, where those are not the answer."""
+    return [*about(result.caveats, "episodes")] if result.classifiers and result.candidates else []
+
+
+def disagreement(result: Comparison) -> str | None:
+    if not result.classifiers or result.classifiers.tied(result.order[0], result.candidates[0].name):
+        return None
+    return f"The episodes put {result.candidates[0].name} first, but they are another task. Choose by your classifier."
 
 
 def gap_points(gap: Gap) -> str:

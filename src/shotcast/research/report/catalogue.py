@@ -7,7 +7,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 from shotcast.core.results import Result
 from shotcast.encoding.runs.record import Run
 from shotcast.learning.heads import Head
-from shotcast.report import catalogue, wording
+from shotcast.report import catalogue, ranking, wording
 from shotcast.report.html.pages import Drawing, Page, environment
 from shotcast.report.values import python_call
 from shotcast.research.assessment import Assessment
@@ -49,8 +49,13 @@ def _drawings(result: Result) -> dict[str, Drawing]:
         case Ladder() if result.rungs:
             return {"ladder": Drawing(ladder_figure, result)}
         case Comparison():
-            gaps = {"gaps": Drawing(gaps_figure, result)} if result.gaps else {}
-            return {"ranking": Drawing(ranking_figure, result)} | gaps
+            subjects = {
+                "classifiers": Drawing(ranking_figure, result.classifiers and result.classifiers.standings),
+                "classifier_gaps": Drawing(gaps_figure, result.paired_gaps),
+                "ranking": Drawing(ranking_figure, result.candidates),
+                "gaps": Drawing(gaps_figure, result.gaps),
+            }
+            return {name: drawing for name, drawing in subjects.items() if drawing.subject}
         case Run() if result.history:
             return {"training": Drawing(run_figure, result)}
         case Sweep() if result.averages:
@@ -69,5 +74,6 @@ def _environment() -> Environment:
     helpers = (answers.classes_advice, wording.magnitude, wording.duration, rung_value, Head)
     made.globals = shared.globals | {helper.__name__: helper for helper in helpers}
     made.globals |= {"answers": answers, "values": values, "KINDS": answers.KINDS, "MOST_BANDS": MOST_BANDS}
+    made.globals["ranking"] = ranking
     made.filters = shared.filters | {"metric_name": values.metric_name, "rough": values.rough}
     return made

@@ -11,9 +11,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from shotcast.core.results import Interval
+from shotcast.measuring.ranking import Standing
 from shotcast.report.figures.style import BLUE, GREEN, GRID, INK, MUTED, ORANGE, as_typed, new_figure, shortened
 from shotcast.report.wording import at_most, percent
-from shotcast.research.comparison import Comparison
+from shotcast.research.comparison import Candidate, Gap
 from shotcast.research.report.answers import KINDS
 from shotcast.research.report.figures.texts import at_end
 from shotcast.research.theory.results import Ladder, Rung
@@ -63,9 +64,9 @@ def ladder_figure(ladder: Ladder, narrow: bool = False) -> Figure:
     return figure
 
 
-def ranking_figure(result: Comparison, narrow: bool = False) -> Figure:
-    figure, axes = _rows(result.order, narrow, extra=0.65)
-    for row, found in enumerate(result.candidates):
+def ranking_figure(ranked: Sequence[Candidate | Standing], narrow: bool = False) -> Figure:
+    figure, axes = _rows([found.name for found in ranked], narrow, extra=0.65)
+    for row, found in enumerate(ranked):
         _estimate(axes, row, found.accuracy, found.interval, BLUE)
         _value(axes, row, percent(found.accuracy, found.interval), narrow)
     axes.xaxis.set_major_locator(MaxNLocator(4 if narrow else 7, steps=[1, 2, 5, 10], integer=True))
@@ -74,12 +75,12 @@ def ranking_figure(result: Comparison, narrow: bool = False) -> Figure:
     return figure
 
 
-def gaps_figure(result: Comparison, narrow: bool = False) -> Figure:
+def gaps_figure(gaps: Sequence[Gap], narrow: bool = False) -> Figure:
     """How far each candidate is behind the first. An interval that touches zero is a tie."""
-    best, *others = result.order
-    figure, axes = _rows(others, narrow, extra=0.65)
-    for row, name in enumerate(others):
-        gap = result.gap(best, name)
+    best = gaps[0].first
+    others = [gap for gap in gaps if gap.first == best]
+    figure, axes = _rows([gap.second for gap in others], narrow, extra=0.65)
+    for row, gap in enumerate(others):
         _estimate(axes, row, gap.difference, gap.interval, MUTED if gap.tied else BLUE)
         _value(axes, row, f"{100 * gap.difference:.1f}{', a tie' if gap.tied else ''}", narrow)
     rows, reach = np.arange(len(others)), 0.15 if narrow else 0.5  # a whole line would cross the names over the rows
