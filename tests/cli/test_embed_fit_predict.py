@@ -113,7 +113,7 @@ def test_a_label_column_in_the_new_rows_is_not_a_feature(capsys):
         ("fit a.safetensors --layer x --out b", "Give --encoder too"),
         ("fit a.safetensors --encoder x --out b", "holds features already"),
         ("fit . --encoder x --encoder y --out b", "shotcast compare"),
-        ("fit . --out b", "give --encoder"),
+        ("fit . --out b", "images, text files or shards"),
         ("predict a.safetensors a.safetensors", "Give a shotcast-classifier file"),
     ],
 )

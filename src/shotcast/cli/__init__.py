@@ -20,7 +20,7 @@ _COMMANDS = {
     "assess": "Say how good the classifier from these rows is, then how good their encoder is.",
     "validate": "Say how good the classifier is, where it fails, and what more labels buy.",
     "suggest": "Write a sheet of the rows that are most worth labelling.",
-    "compare": "Rank encoders, layers or checkpoints on the same episodes.",
+    "compare": "Rank encoders, layers or checkpoints, or set stored classifiers side by side.",
     "embed": "Turn images or texts into stored embeddings.",
     "fit": "Fit a classifier, with its promises, and save it.",
     "predict": "Label new images or texts with a saved classifier.",

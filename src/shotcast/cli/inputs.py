@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache, partial
-from itertools import compress, product
+from itertools import compress, product, zip_longest
 from pathlib import Path
-from typing import Annotated, Literal, cast
+from typing import Annotated, Literal, NoReturn, cast
 
 from cyclopts import Group, Parameter
 
+from shotcast.classifier.predictor import Predictor
 from shotcast.cli.progress import progress_bar
 from shotcast.cli.saving import check_outputs, flags
 from shotcast.core.errors import InputError, count, listing
@@ -19,7 +20,9 @@ from shotcast.data.embeddings import Embeddings, check_embeddings, face_of
 from shotcast.data.read.loading import read_either, read_rows, read_to_embed
 from shotcast.data.read.parts import joined, read_parts
 from shotcast.data.rows import UNLABELLED, Layout, Reading, Rows
+from shotcast.encoding.embedding import default_encoder, kept_examples, read_unasked, with_features
 from shotcast.encoding.encoder import FINAL, Options
+from shotcast.encoding.pipeline import encode_parts
 from shotcast.report.terminal.style import console, text
 
 _EMBEDDING = Parameter(group=Group("Embedding images or texts", sort_key=2), show_default=False)
@@ -48,7 +51,8 @@ class Source(Runtime, Reading):
     """How to read an input, and how to embed it where it holds images or texts."""
 
     encoder: Annotated[tuple[str, ...], _EMBEDDING] = ()
-    """A model's name on the Hugging Face Hub, its folder, or a training run's folder. `compare` takes several."""
+    """A model's name on the Hugging Face Hub, its folder, or a training run's folder. `compare` takes several. Texts
+    and images each have a default."""
     layer: Annotated[tuple[str, ...], _EMBEDDING] = ()
     """A layer to take in place of the `final` features. `compare` takes several, in one pass."""
     prompt: Annotated[str | None, _EMBEDDING] = None
@@ -70,7 +74,7 @@ class Source(Runtime, Reading):
 
 
 def read(path: Path, source: Source, outputs: Sequence[Path | None] = ()) -> Embeddings:
-    """One input as embeddings: loaded, or embedded where `source` names an encoder.
+    """One input as embeddings: loaded, or embedded where it holds examples or `source` names an encoder.
 
     `outputs` are refused, before anything is embedded, if one would replace a file that was read.
     """
@@ -90,31 +94,85 @@ def candidates(
     Files of features may stand beside a folder or table that is to be embedded.
     """
     _check_choices(paths, source)
-    parts = partial(_parts, source=source, layout=source.layout(), outputs=outputs, alone=len(paths) == 1)
+    _check_embeds(source)
+
+    def parts(path: Path) -> list[Rows]:
+        layout = source.layout()
+        if source.encoder and len(paths) == 1:
+            return _taken(read_to_embed(path, layout), outputs)
+        reader = read_either if source.encoder else read_rows
+        return _taken(read_parts(reader, path, layout, source.test, source.unlabelled), outputs)
+
     parts_of = cache(parts) if source.encoder else parts
     raw = [path for path in paths if source.encoder and (len(paths) == 1 or parts_of(path)[0].raw)]
     if source.encoder and not raw:
         raise InputError("Every input holds features already. Leave out --encoder, or give the texts or images.")
-    layers = source.layer or (FINAL,)
-    waiting: dict[tuple[Path, str], dict[str, list[Rows]]] = {}
-
-    def embedded(path: Path, encoder: str, layer: str) -> Embeddings:
-        """The pass that makes one layer leaves the others waiting, until they are asked for."""
-        if layer not in waiting.get((path, encoder), {}):
-            waiting[path, encoder] = encode_with_bar(parts_of(path), encoder, layers, source)
-        return _labelled(joined(*waiting[path, encoder].pop(layer)))
 
     def stored(path: Path) -> Embeddings:
         return _labelled(_dataset(parts_of(path), replace(source, layer=())))
 
+    def to_embed(path: Path) -> list[Rows]:
+        """Unlabelled rows take no part in a ranking."""
+        some = (rows.without(rows.having(UNLABELLED).nonzero()[0]) for rows in parts_of(path))
+        return [rows for rows in some if len(rows)] or _no_labels(path)
+
     found: dict[str, Callable[[], Embeddings]] = {}
-    differs = (len(raw) > 1, len(source.encoder) > 1 or len(layers) == 1, source.layer)
-    for path, name in zip(paths, _short_names(paths), strict=True):
-        if path not in raw:
+    for path, name in zip(paths, short_names(paths), strict=True):
+        if path in raw:
+            prefix = f"{name} " if len(raw) > 1 else ""
+            found |= _encoders(partial(to_embed, path), lambda parts: _labelled(joined(*parts)), source, prefix)
+        else:
             found[name] = partial(stored, path)
-            continue
-        for encoder, layer in product(source.encoder, layers):
-            found[" ".join(compress((name, encoder, layer), differs))] = partial(embedded, path, encoder, layer)
+    return found
+
+
+def _no_labels(path: Path) -> NoReturn:
+    raise InputError(f"{path} has no labels. Label some first: shotcast suggest picks which.")
+
+
+def candidates_for(data: Dataset, source: Source) -> dict[str, Callable[[], Embeddings]]:
+    """As `candidates`, for rows that keep their examples."""
+    _check_choices([], source)
+    examples = kept_examples(data)
+    return _encoders(lambda: [examples], lambda parts: with_features(data, *parts), source)
+
+
+def _encoders(
+    examples: Callable[[], list[Rows]], finish: Callable[[list[Rows]], Embeddings], source: Source, prefix: str = ""
+) -> dict[str, Callable[[], Embeddings]]:
+    layers = source.layer or (FINAL,)
+    waiting: dict[str, dict[str, list[Rows]]] = {}
+
+    def embedded(encoder: str, layer: str) -> Embeddings:
+        """The pass that makes one layer leaves the others waiting, until they are asked for."""
+        if layer not in waiting.get(encoder, {}):
+            waiting[encoder] = encode_with_bar(examples(), encoder, layers, source)
+        return finish(waiting[encoder].pop(layer))
+
+    differs = (len(source.encoder) > 1 or len(layers) == 1, source.layer)
+    pairs = product(source.encoder, layers)
+    return {prefix + " ".join(compress(pair, differs)): partial(embedded, *pair) for pair in pairs}
+
+
+def stored_tests(
+    paths: Sequence[Path], source: Source, outputs: Sequence[Path | None]
+) -> dict[str, tuple[Predictor, Rows]]:
+    """Stored classifiers by name, each with the rows of --test as it reads them."""
+    _check_choices(paths, replace(source, encoder=()))
+    if source.test is None:
+        raise InputError(f"{paths[0]} is a stored classifier. Give labelled rows to score it on, with --test FILE.")
+    if source.layer or source.prompt or source.unlabelled:
+        raise InputError("A stored classifier embeds as it was fitted. Leave out --layer, --prompt and --unlabelled.")
+    if len(source.encoder) not in (0, len(paths)):
+        raise InputError("Here --encoder says where a classifier's encoder has moved. Give one for each, or none.")
+    check_outputs(*outputs, inputs=[*paths, *(file for path in paths for file in path.rglob("*"))])
+    running = {item.name: getattr(source, item.name) for item in fields(Runtime)}
+    reading = {item.name: getattr(source, item.name) for item in fields(Reading)} | {"test": None}
+    found = {}
+    for name, path, encoder in zip_longest(short_names(paths), paths, source.encoder):
+        predictor = Predictor.load(path).using(encoder, **running)
+        found[name] = predictor, predictor.labelled(source.test, **reading)
+    _taken(list({rows.choices: rows for _, rows in found.values()}.values()), outputs)
     return found
 
 
@@ -146,23 +204,27 @@ def _only(path: Path, source: Source, layout: Layout, outputs: Sequence[Path | N
     if len(source.encoder) > 1 or len(source.layer) > 1:
         raise InputError("This command takes one --encoder and one --layer. To rank several, use: shotcast compare")
     _check_choices([path], source)
-    return _dataset(_parts(path, source, layout, outputs, alone=True), source)
+    parts = read_to_embed(path, layout) if source.encoder else read_unasked(path, layout)
+    if not parts[0].raw:
+        _check_embeds(source)
+    _taken(parts, outputs)
+    if parts[0].raw and not source.encoder:
+        source = replace(source, encoder=(default_encoder(parts[0]),))
+    return _dataset(parts, source)
+
+
+def _check_embeds(source: Source) -> None:
+    if (source.layer or source.prompt) and not source.encoder:
+        raise InputError("--layer and --prompt say how to embed. Give --encoder too, or leave them out for features.")
 
 
 def _check_choices(paths: Sequence[Path], source: Source) -> None:
-    if (source.layer or source.prompt) and not source.encoder:
-        raise InputError("--layer and --prompt say how to embed. Give --encoder too, or leave them out for features.")
     for what, given in (("input", paths), ("--encoder", source.encoder), ("--layer", source.layer)):
         if repeated := [item for item, times in Counter(given).items() if times > 1]:
             raise InputError(f"The {what} {listing(repeated)} is given twice. Give each once.")
 
 
-def _parts(path: Path, source: Source, layout: Layout, outputs: Sequence[Path | None], alone: bool) -> list[Rows]:
-    """An input that stands `alone` beside an encoder has to hold examples."""
-    if source.encoder and alone:
-        parts = read_to_embed(path, layout)
-    else:
-        parts = read_parts(read_either if source.encoder else read_rows, path, layout, source.test, source.unlabelled)
+def _taken(parts: list[Rows], outputs: Sequence[Path | None]) -> list[Rows]:
     images = (value for rows in parts if rows.raw for value in rows.values if isinstance(value, Path))
     if any(output and os.path.exists(output) for output in outputs):
         check_outputs(*outputs, inputs=[*(file for rows in parts for file in rows.files), *images])
@@ -176,7 +238,7 @@ def _dataset(parts: list[Rows], source: Source) -> Dataset:
     return joined(*parts)
 
 
-def _short_names(paths: Sequence[Path]) -> list[str]:
+def short_names(paths: Sequence[Path]) -> list[str]:
     """The shortest way to name the inputs that tells them apart."""
     whole = [Path(os.path.abspath(path)) for path in paths]
     for names in ([path.stem for path in whole], [path.name for path in whole]):
@@ -186,8 +248,6 @@ def _short_names(paths: Sequence[Path]) -> list[str]:
 
 
 def encode_with_bar(parts: list[Rows], encoder: str, layers: Sequence[str], source: Source) -> dict[str, list[Rows]]:
-    from shotcast.encoding.pipeline import encode_parts
-
     options = Options(prompt=source.prompt, **{item.name: getattr(source, item.name) for item in fields(Runtime)})
     with progress_bar(f"Embedding with {encoder}") as progress:
         return encode_parts(parts, encoder, layers, options, progress)

@@ -1,12 +1,16 @@
 """`shotcast validate`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from shotcast.classifier import model
-from shotcast.cli.inputs import Source
+from shotcast.classifier.predictor import is_classifier
+from shotcast.classifier.scoring import validate_stored
+from shotcast.cli.inputs import Source, stored_tests
 from shotcast.cli.learning import HeadName, Learning
+from shotcast.cli.progress import progress_bar
 from shotcast.cli.saving import save
-from shotcast.core.errors import fraction
+from shotcast.core.errors import InputError, fraction
 from shotcast.learning.heads import Head
 from shotcast.report.terminal.style import console, text
 from shotcast.report.terminal.validation import render_validation
@@ -26,12 +30,17 @@ def validate(
 ) -> None:
     """Say how good the classifier from these rows is, where it fails, and what more labels would buy.
 
-    Example: `shotcast validate questions.csv --encoder all-MiniLM-L6-v2 --target 0.9 --html report.html`
+    Examples:
+
+    ```
+    shotcast validate questions.csv --target 0.9 --html report.html
+    shotcast validate model.classifier --test month-2.csv
+    ```
 
     Parameters
     ----------
     path
-        Labelled images, texts or features, as `assess` takes them; or a project.
+        Labelled images, texts or features, as `assess` takes them; a project; or, with --test, a stored classifier.
     sheets
         Sheets from `shotcast suggest` that label rows of that input.
     head
@@ -45,6 +54,13 @@ def validate(
     html
         Also write a self-contained report to this file.
     """
+    if is_classifier(path):
+        fits = replace(learning, prevalence=None, delta=Learning.delta) != Learning()
+        if fits or sheets or head != "auto" or alpha is not None or target is not None:
+            raise InputError(
+                f"{path} is fitted already. Give only --test FILE, the flags that read it, --prevalence and --delta."
+            )
+        return _stored(path, json, html, learning, source)
     chosen = Head(head, alpha)
     if target is not None:
         fraction("--target", target)
@@ -60,3 +76,13 @@ def validate(
     screen = console()
     screen.print(render_validation(result, every_class=True))
     screen.print(text(f"To fit this classifier: {fit_command}"), soft_wrap=True)
+    return None
+
+
+def _stored(path: Path, json: Path | None, html: Path | None, learning: Learning, source: Source) -> None:
+    options = {name: learning.options()[name] for name in ("prevalence", "delta")}
+    ((predictor, rows),) = stored_tests([path], source, [json, html]).values()
+    with progress_bar("Embedding") as progress:
+        result = validate_stored(predictor, rows, progress=progress, **options)
+    save(result, json, html, command=learning.command("validate", [path], source))
+    console().print(render_validation(result, every_class=True))
