@@ -3,7 +3,7 @@
 python benchmarks/projects.py figures|advice|months|kills|times [--trials N] [--pools NAME ...] [--seed N]
 
 `figures` also takes the pool `skewed`. `advice` takes --gaps, the points by which the target lies over what the whole
-pile gives, and --small 0 for the pools as they are. `times` takes --rows.
+pile gives, --pile, its rows, and --small 0 for the pools as they are. `times` takes --rows.
 """
 
 import os
@@ -89,7 +89,7 @@ def advice(options, rng):
         ends, labels, false, tries = Counter(), [], 0, 0
         for seed, folder in folders(options.trials):
             X, y = sources[seed % len(sources)]
-            pile, rest = np.split(rng.permutation(len(y)), [2400 if options.small else 4000])
+            pile, rest = np.split(rng.permutation(len(y)), [options.pile])
             ceiling = FewShotClassifier().fit(X[pile], y[pile]).score(X[rest], y[rest])
             loop = Loop(folder, X[pile], y[pile], target=min(ceiling + gap / 100, 0.999), seed=seed)
             end = obey(loop)
@@ -206,4 +206,4 @@ def times(options, rng):
 
 if __name__ == "__main__":
     studies = {figures: 20, advice: 60, months: 10, kills: 200, times: 1}
-    pools.run(__doc__, studies, gaps=[-8, -3, 10], small=1, rows=[100_000, 1_000_000])
+    pools.run(__doc__, studies, gaps=[-8, -3, 10], small=1, pile=2400, rows=[100_000, 1_000_000])

@@ -141,11 +141,11 @@ def test_a_loop_that_obeys_the_advice_ends_proved_or_out_of_reach(desk, tmp_path
     features, labels = found.draw(2400)
     ceiling = truth(found, FewShotClassifier().fit(features, labels))
     shutil.copytree(tmp_path / "project", tmp_path / "copy")
-    for folder, gap, end in (("project", -0.1, "proved"), ("copy", 0.1, "out_of_reach")):
+    for folder, gap, end, most in (("project", -0.1, "proved", 2000), ("copy", 0.1, "out_of_reach", 1000)):
         found.project = project = Project(tmp_path / folder, target=ceiling + gap)
         while (advice := project.status().advice).kind not in ("proved", "out_of_reach"):
             found.label(project.prove() if advice.kind == "ready" else min(advice.more, 150))
-        assert advice.kind == end and len(project.labels()) <= 1000
+        assert advice.kind == end and len(project.labels()) <= most
 
 
 def test_a_batch_that_has_not_drifted_joins_and_one_that_has_starts_again(desk):

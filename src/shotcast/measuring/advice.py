@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -27,7 +28,8 @@ Reason: TypeAlias = Literal[
 _FEWEST_FAIR, _FAIR_TO_GIVE_UP = 30, 80
 _LIKELY, _STILL_LIKELY = 0.8, 0.65
 """The chance of a proof that makes a classifier ready, and that keeps it so, lest the advice flicker."""
-_SMALLEST_TEST, _LARGEST_TEST = 20, 2000
+_SMALLEST_TEST = 20
+_TEST_SIZES = np.unique(np.geomspace(_SMALLEST_TEST, 2000, 60).round())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,10 +76,8 @@ class _Plan:
     more: int
     test_rows: int
     chance: float
-
-    @property
-    def cost(self) -> int:
-        return self.more + self.test_rows
+    cost: float
+    """In labels, with what a failure would cost."""
 
 
 def advise(measured: Measured | None, growth: Growth | None, now: Standing) -> Advice:
@@ -100,11 +100,12 @@ def advise(measured: Measured | None, growth: Growth | None, now: Standing) -> A
 
     at_once, *later = _plans(growth, fair, now)
     best = _best([at_once, *later])
-    if reason := None if now.wait and later else _readiness(at_once, best, now):
+    if reason := None if now.wait and now.open_rows else _readiness(at_once, best, now):
         size = at_once.test_rows
         return replace(advice, kind="ready", reason=reason, more=size, test_rows=size, chance=at_once.chance)
     if best.chance < 0.5:
-        return replace(advice, reason="failed_try" if now.wait else "unsure", more=min(left, max(now.labels // 2, 50)))
+        more = min(now.open_rows or left, max(now.labels // 2, 50))
+        return replace(advice, reason="failed_try" if now.wait else "unsure", more=more)
     hopeful, wary = (_best(_plans(growth, fair, now, shift)) for shift in (1, -1))
     more = max(best.more, now.wait, 10)
     return replace(
@@ -119,16 +120,17 @@ def advise(measured: Measured | None, growth: Growth | None, now: Standing) -> A
 
 
 def size_of_test(measured: Measured, growth: Growth | None, now: Standing) -> int:
-    """The fewest test rows that would probably prove the target now; or else all that can be had."""
+    """The test rows that would probably, and most cheaply, prove the target now; or else all that can be had."""
     return _plans(growth or usual_growth(measured, now.labels), measured.rows, now)[0].test_rows
 
 
 def _readiness(at_once: _Plan, best: _Plan, now: Standing) -> Reason | None:
-    if at_once.chance >= _LIKELY and at_once.cost <= 1.25 * best.cost:
+    if at_once.chance >= _LIKELY and at_once.cost <= 1.1 * best.cost:
         return "likely"
     if now.earlier == "ready" and at_once.chance >= _STILL_LIKELY:
         return "likely"
-    if best.chance < _LIKELY and at_once.chance >= max(best.chance - 0.03, 0.5 if now.open_rows else 0.2):
+    # Once only the reserve is left, a test costs no labels: its rows are fitted on afterwards.
+    if best.chance < _LIKELY and at_once.chance >= (max(best.chance - 0.03, 0.5) if now.open_rows else 0.05):
         return "best_chance"
     return None
 
@@ -159,17 +161,25 @@ def _plans(growth: Growth, fair: int, now: Standing, shift: float = 0) -> list[_
         # The interval's middle, since a figure near 100% from few rows is partly luck.
         accuracy = min(ahead.accuracy, (ahead.interval.low + ahead.interval.high) / 2) + shift * _error(ahead)
         known_to = _error(growth.now) * math.sqrt(fair / (fair + drawn))
-        sizes = np.geomspace(min(_SMALLEST_TEST, now.reserve), min(now.reserve - drawn, _LARGEST_TEST), 40).round()
+        spare = now.reserve - drawn
+        sizes = np.append(_TEST_SIZES[spare > _TEST_SIZES], min(spare, _TEST_SIZES[-1]))
         chances = chance_of_proof(accuracy, known_to, sizes, now.target or 0.5, now.delta)
-        enough = np.flatnonzero(chances >= _LIKELY)
-        pick = enough[0] if len(enough) else -1
-        plans.append(_Plan(more, int(sizes[pick]), float(chances[pick])))
+        # A second try has less delta and needs more rows. Where they are not there, a failure is a dead end.
+        failure = np.where(5 * sizes <= spare, 3 * sizes, 6 * (now.labels + more + sizes))
+        costs = more + sizes + (1 - chances) * failure
+        pick = np.where(chances >= _LIKELY, costs, np.inf).argmin() if chances.max() >= _LIKELY else -1
+        plans.append(_Plan(more, int(sizes[pick]), float(chances[pick]), float(costs[pick])))
     return plans
 
 
 def chance_of_proof(accuracy: float, error: float, sizes: np.ndarray, target: float, delta: float) -> np.ndarray:
     """P(wrong test rows <= the most that still prove the target), for an accuracy with that standard error."""
-    allowed = np.floor(scipy.special.bdtrik(delta, sizes, 1 - target) + 1e-6)
+    allowed = np.array([_errors_allowed(size, target, delta) for size in sizes.tolist()])
     wrong = float(np.clip(1 - accuracy, 1e-3, 1 - 1e-3))
     chances = scipy.special.ndtr(((allowed + 0.5) / sizes - wrong) / np.sqrt(wrong * (1 - wrong) / sizes + error**2))
     return np.where(target**sizes <= delta, chances, 0.0)
+
+
+@lru_cache(1024)
+def _errors_allowed(size: int, target: float, delta: float) -> float:
+    return np.floor(scipy.special.bdtrik(delta, size, 1 - target) + 1e-6)
