@@ -51,4 +51,5 @@ def test_every_flag_that_the_manual_shows_exists():
     }
     known |= set(re.findall(r"--[a-z-]+", "".join(path.read_text() for path in (ROOT / "benchmarks").glob("*.py"))))
     shown = set(re.findall(r"(?<=[ `])--[a-z][a-z-]+", "".join(page.read_text(encoding="utf-8") for page in PAGES)))
-    assert len(shown) > 50 and shown - known <= {"--help", "--head", "--address", "--port", "--array"}
+    of_ray_and_slurm = {"--address", "--array", "--wrap"}
+    assert len(shown) > 50 and shown - known <= {"--help", *of_ray_and_slurm}

@@ -49,4 +49,5 @@ def test_seeded_results_are_as_released():
     released = leaves(json.loads((Path(__file__).parent / "samples" / "seeded-results.json").read_text()))
     now = leaves(results())
     # Another BLAS may move a near tie.
-    assert {path: now[path] for path in released} == pytest.approx(released, rel=1e-3, abs=1e-4)
+    for path, value in released.items():
+        assert now[path] == (pytest.approx(value, rel=1e-3, abs=1e-4) if isinstance(value, float) else value), path
