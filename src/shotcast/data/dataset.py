@@ -14,6 +14,7 @@ from shotcast.core.errors import InputError, listing
 from shotcast.core.results import Label
 from shotcast.data.checks import as_features, as_names, as_text
 from shotcast.data.features import Features
+from shotcast.data.places import CLASS_NAME, NOWHERE, as_places, place_name
 from shotcast.data.provenance import Provenance
 from shotcast.data.rounds import Rounds
 from shotcast.data.task import Task
@@ -39,6 +40,8 @@ class Dataset:
     ids: np.ndarray | None = None
     group_names: np.ndarray | None = None
     examples: tuple[str, ...] | None = None
+    places: np.ndarray | None = None
+    """As `as_places` makes them."""
     turns: np.ndarray | None = None
     """In a loop of labelling, a number for each label that says how late it came."""
     superseded: np.ndarray | None = None
@@ -81,6 +84,15 @@ class Dataset:
     def _labelled_rows(self) -> np.ndarray:
         return np.flatnonzero(self.known)
 
+    def row_name(self, row: int) -> str:
+        """A labelled row, in the words by which the user can find it."""
+        place = as_places(1)[0] if self.places is None else self.places[row]
+        name = None if self.ids is None else self.ids[row]
+        return place_name(place, name) or f"row {self.among_labelled(np.array(row))} (counting from 0)"
+
+    def is_class_name(self, rows: np.ndarray) -> np.ndarray:
+        return np.zeros(len(rows), bool) if self.places is None else self.places["kind"][rows] == CLASS_NAME
+
     def noting(self, *caveats: str) -> Dataset:
         return replace(self, caveats=gathered(*self.caveats, *caveats))
 
@@ -98,6 +110,7 @@ class Dataset:
             ids=None if self.ids is None else self.ids[rows],
             group_names=None if self.group_names is None else self.group_names[rows],
             examples=None if self.examples is None else tuple(self.examples[row] for row in rows),
+            places=None if self.places is None else self.places[rows],
             turns=None if self.turns is None else self.turns[rows],
             superseded=None if self.superseded is None else self.superseded[rows],
         )
@@ -128,10 +141,16 @@ class Dataset:
         return ids
 
     def followed_by(self, more: Dataset) -> Dataset:
+        """Chosen rows that follow on, and come from no file, are the classes' names."""
+        kinds = NOWHERE, np.where(more.known & (more.roles == CHOSEN), CLASS_NAME, NOWHERE)
         task, ours, theirs = self.task.widened(more.task.classes)
         both = (self, more)
         labels = [np.append(now, 0)[data.labels] for data, now in zip(both, (ours, theirs), strict=True)]
         examples = tuple(text for data in both for text in data.examples or ("",) * len(data))
+        places = [
+            as_places(len(data), kind) if data.places is None else data.places
+            for data, kind in zip(both, kinds, strict=True)
+        ]
         return replace(
             self,
             features=Features((*self.features.parts, *more.features.parts)),
@@ -142,6 +161,7 @@ class Dataset:
             ids=_stacked(self.ids, len(self), more.ids, len(more)),
             group_names=_stacked(self.group_names, len(self), more.group_names, len(more)),
             examples=examples if self.examples or more.examples else None,
+            places=np.concatenate(places),
             turns=None if self.turns is None else np.append(self.turns, np.zeros(len(more))),
             superseded=_stacked(self.superseded, len(self), more.superseded, len(more)),
             repeats=self.repeats or more.repeats,

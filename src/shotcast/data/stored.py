@@ -14,6 +14,7 @@ from shotcast.core.result_files import plain
 from shotcast.core.versions import Format
 from shotcast.data.checks import of_one_kind
 from shotcast.data.dataset import ROLES, Dataset
+from shotcast.data.places import CLASS_NAME, LINE
 from shotcast.data.provenance import read_provenance
 from shotcast.data.rounds import Rounds
 from shotcast.data.rows import UNLABELLED, Rows
@@ -44,6 +45,16 @@ def _per_row(data: Dataset, rows: np.ndarray) -> dict[str, Any]:
     return found
 
 
+def _lines(data: Dataset) -> np.ndarray | None:
+    """Each row's line in the file that was embedded; 0 for a row from elsewhere, and -1 for a class's name."""
+    if data.places is None:
+        return None
+    kinds, embedded = data.places["kind"], Path(data.provenance.data or "").name
+    lines = np.where((kinds == LINE) & (data.places["file"] == embedded), data.places["number"], 0)
+    lines[kinds == CLASS_NAME] = -1
+    return lines if lines.any() else None
+
+
 def write_dataset(data: Dataset, path: str | PathLike[str]) -> None:
     """The labelled rows come first in `features`, and have `codes`. Any further rows are unlabelled."""
     labelled, pool = np.flatnonzero(data.known), np.flatnonzero(~data.known)
@@ -61,8 +72,11 @@ def write_dataset(data: Dataset, path: str | PathLike[str]) -> None:
     }
     parts = [to_host(data.features.view(rows)) for rows in (labelled, pool) if len(rows)]
     features = np.concatenate(parts) if len(parts) > 1 else parts[0]
+    arrays = {"features": features, "codes": data.labels[labelled].astype("u4")}
+    if (lines := _lines(data)) is not None:  # a reader that does not know this array passes over it
+        arrays["lines"] = lines[np.append(labelled, pool)]
     try:
-        write_versioned(path, EMBEDDINGS, {"features": features, "codes": data.labels[labelled].astype("u4")}, details)
+        write_versioned(path, EMBEDDINGS, arrays, details)
     except TypeError as error:
         raise InputError(f"Cannot write {path}: {error}. Keep the provenance's settings to JSON values.") from error
 
@@ -89,6 +103,7 @@ def read_embeddings(path: Path) -> Rows:
             None if examples is None else examples.tolist(),
             read_provenance(details["provenance"]),
             tuple(Caveat(kind, text, about) for text, (kind, about) in zip(details["caveats"], kinds, strict=True)),
+            lines=arrays["lines"].tolist() if "lines" in arrays else None,
             roles=roles if details["roles"] or pool else None,
             rounds=Rounds(**details["rounds"]),
             repeats=details["repeats"],

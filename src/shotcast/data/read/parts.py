@@ -15,6 +15,7 @@ from shotcast.core.files import as_path
 from shotcast.data.checks import as_text
 from shotcast.data.dataset import NEAR_COPIES, NO_GROUPS, Dataset, as_dataset
 from shotcast.data.identity import known_to_differ
+from shotcast.data.places import CLASS_NAME, LINE, POSITION, as_places
 from shotcast.data.read.metadata import label_file
 from shotcast.data.rounds import Rounds
 from shotcast.data.rows import UNLABELLED, Layout, Rows
@@ -72,8 +73,11 @@ def joined(first: Rows, *further: Rows) -> Dataset:
         looks=max(rows.rounds.looks or 0 for rows in parts) or None,
         open_tests=sum(rows.rounds.open_tests for rows in parts),
     )
+    places = np.concatenate(list(map(_places, parts)))
+    blank = np.concatenate([rows.having(UNLABELLED) for rows in parts])
     return replace(
         reduce(Dataset.followed_by, [*labelled, *pools]),
+        places=np.append(places[~blank], places[blank]),
         repeats=first.repeats,
         tests_inferred=first.tests_inferred,
         rounds=rounds,
@@ -81,6 +85,21 @@ def joined(first: Rows, *further: Rows) -> Dataset:
         provenance=first.provenance,
         caveats=gathered(*caveats),
     )
+
+
+def _places(rows: Rows) -> np.ndarray:
+    """The files of a folder are named by their ids."""
+    if not rows.files or (rows.files[0].is_dir() and _given(rows.ids) is not None):
+        return as_places(len(rows))
+    shifted = any(caveat.kind == Kind.ROWS_LEFT_OUT for caveat in gathered(*rows.caveats))
+    name = f"what was embedded of {rows.files[0].name}" if shifted else rows.files[0].name
+    places = as_places(len(rows), POSITION, name, np.arange(len(rows)))
+    if rows.lines is not None:
+        # Stored embeddings have the lines of the file that was embedded, and -1 for a class's name.
+        lines, file = np.asarray(rows.lines), Path(rows.provenance.data or rows.files[0]).name
+        places[lines > 0] = as_places(len(rows), LINE, file, lines)[lines > 0]
+        places["kind"][lines < 0] = CLASS_NAME
+    return places
 
 
 def _check_alike(first: Rows, other: Rows) -> list[Caveat]:
