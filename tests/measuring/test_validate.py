@@ -10,6 +10,7 @@ from synthetic import Population, blobs
 import shotcast
 from shotcast import Caveat, Embeddings, FewShotClassifier, InputError, validate
 from shotcast.core.kinds import Kind
+from shotcast.data.provenance import Provenance
 from shotcast.measuring.rates import rate
 
 
@@ -31,6 +32,9 @@ def test_every_figure_matches_a_slow_leave_one_out():
         zip(table.sum(1), table.sum(0), table.diagonal(), strict=True)
     )
     assert [each.precision for each in figures] == pytest.approx(precision_score(emb.labels, guesses, average=None))
+    assert sorted(row for each in found.confusions for row in each.examples) == list(
+        np.flatnonzero(guesses != emb.labels)
+    )
     worst = found.confusions[0]
     assert worst.rows == (table - np.diag(table.diagonal())).max()
     assert {(emb.labels[row], guesses[row]) for row in worst.examples} == {(worst.actual, worst.predicted)}
@@ -130,6 +134,35 @@ def test_changed_labels_come_first_among_the_suspects():
     assert np.isin(found.suspects[:15], range(15)).sum() >= 13
     first = found.doubts[0]
     assert (first.id, first.label, first.predicted) == (first.row + 1000, codes[first.row], emb.codes[first.row])
+
+
+def test_a_wrong_label_between_two_other_classes_is_among_the_doubts():
+    rng, codes = np.random.default_rng(0), np.repeat(np.arange(4), 40)
+    features = np.array([[9, 0], [0, 0.5], [0.4, -0.3], [-0.4, -0.3]])[codes] + rng.normal(size=(160, 2))
+    features[0] = 0
+    found = validate(Embeddings(features, np.array(["apple", "bus", "streetcar", "train"])[codes]))
+    assert (found.doubts[0].row, found.doubts[0].label) == (0, "apple") and found.doubts[0].probability < 0.5
+    assert [doubt.row for doubt in found.doubts] == found.suspects[: len(found.doubts)].tolist()
+
+
+def test_class_names_are_never_suspects_even_from_a_stored_file(tmp_path):
+    rows, origin = blobs(3, noise=0.3), Provenance(modality="text")
+    emb = Embeddings(rows.features, np.array(["apple", "bus", "rose"])[rows.codes], provenance=origin)
+    named = shotcast.with_names(emb, encoder=lambda texts: rows.features[rows.codes == 1][: len(texts)] + 0.2)
+    named.save(tmp_path / "named.safetensors")
+    for each in (named, shotcast.load(tmp_path / "named.safetensors")):
+        found = validate(each)
+        assert len(each) == len(emb) + 3 and found.doubts == () and sorted(found.suspects) == list(range(len(emb)))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "equal"),
+    [((5, 4, 3, 2), False), ((99, 1), False), ((3, 2, 2), False), ((2, 1), False), ((6, 6), True), ((20, 21), True)],
+)
+def test_only_equal_classes_are_called_equal(sizes, equal):
+    codes = np.repeat(np.arange(len(sizes)), sizes)
+    found = validate(Embeddings(np.random.default_rng(0).normal(size=(len(codes), 6)), codes))
+    assert ("equal_shares" in kinds(found)) == equal
 
 
 def test_a_sample_of_many_rows_keeps_every_class_and_is_weighed_back(monkeypatch):

@@ -20,9 +20,9 @@ def figure_caveats(evidence: FitEvidence) -> list[Caveat]:
 
     caveats, counts = [], np.bincount(outcomes.actual, minlength=len(classes))
     if evidence.prevalence is None:
-        if outcomes.balanced:
+        if _equal_classes(evidence):
             note = "The classes have equal numbers of rows, so the figures suppose that they are equally common in use."
-            caveats.append(Caveat(Kind.EQUAL_SHARES, f"{note} If they are not, give their prevalence."))
+            caveats.append(Caveat(Kind.EQUAL_SHARES, f"{note} If they are not, give their shares as the prevalence."))
         else:
             note = "The figures suppose that classes are as common in use as in these rows, unless prevalence is given."
             caveats.append(Caveat(Kind.SHARES_AS_IN_ROWS, note))
@@ -53,7 +53,7 @@ def figure_caveats(evidence: FitEvidence) -> list[Caveat]:
         caveats.append(Caveat(Kind.SINGLE_ROWS, note))
     sizes = sample.folds.observations[counts[evidence.codes] > 0]
     if sizes.max() <= 5 and np.ptp(sizes) <= 1:
-        note = f"Leaving a {noun} out puts its class one short of the rest. At {sizes.max()} a class, that reads low."
+        note = f"With only {count(sizes.max(), noun)} a class, the figures read low: each check hides one of them."
         caveats.append(Caveat(Kind.FEW_ROWS, note))
     elif sizes.min() < 10:
         note = f"The recall of a class with under ten {noun}s tends to read low, and the mean recall with it."
@@ -65,6 +65,14 @@ def figure_caveats(evidence: FitEvidence) -> list[Caveat]:
         note = "Groups are left out whole, and each counts once whatever its size. Counts are of rows."
         caveats.append(Caveat(Kind.GROUPED, note))
     return caveats
+
+
+def _equal_classes(evidence: FitEvidence) -> bool:
+    """Of all the fair rows, since a sample of them favours small classes. In large classes, one row may be over."""
+    data, split = evidence.data, evidence.split
+    rows = split.scored if evidence.headline is evidence.random else split.test
+    counts = np.unique(data.task.class_of(data.labels[rows]), return_counts=True)[1]
+    return len(counts) > 1 and bool(np.ptp(counts) <= (counts.min() >= 10))
 
 
 def never_predicted(evidence: FitEvidence) -> list[Caveat]:

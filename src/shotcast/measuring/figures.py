@@ -1,5 +1,6 @@
 """What outcomes add up to: overall, class by class, and by how sure the classifier was."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
@@ -46,6 +47,8 @@ class Mixup:
     rows: int
     examples: tuple[int, ...]
     """Row numbers, the most confident mistakes first."""
+    places: tuple[str, ...]
+    """Where the user finds each."""
 
 
 @dataclass(frozen=True)
@@ -127,23 +130,19 @@ def by_class(evidence: Evidence, outcomes: Outcomes) -> dict[Label, ClassFigures
     return found
 
 
-def mixups(evidence: Evidence, outcomes: Outcomes, most: int = 20) -> tuple[Mixup, ...]:
-    classes, wrong = (
-        evidence.data.task.classes,
-        outcomes.take(~evidence.data.task.right(outcomes.predicted, outcomes.actual)),
+def mixups(evidence: Evidence, outcomes: Outcomes) -> tuple[Mixup, ...]:
+    """Every mistake, the commonest pairs of classes first."""
+    data, classes = evidence.data, evidence.data.task.classes
+    wrong = outcomes.take(~data.task.right(outcomes.predicted, outcomes.actual))
+    wrong = wrong.take(np.lexsort((-wrong.confidence, wrong.predicted, wrong.actual)))
+    pairs = defaultdict(list)
+    for row, actual, predicted in zip(wrong.rows.tolist(), wrong.actual, wrong.predicted, strict=True):
+        pairs[classes[actual], classes[predicted]].append(row)
+    found = (
+        Mixup(*pair, len(rows), tuple(data.among_labelled(np.array(rows)).tolist()), tuple(map(data.row_name, rows)))
+        for pair, rows in pairs.items()
     )
-    wrong = wrong.take(np.argsort(-wrong.confidence, kind="stable"))
-    cells = wrong.actual.astype(np.int64) * len(classes) + wrong.predicted
-    pairs, numbers = np.unique(cells, return_counts=True)
-    found = []
-    for pair in np.argsort(-numbers, kind="stable")[:most]:
-        rows, (actual, predicted) = wrong.rows[cells == pairs[pair]], divmod(pairs[pair], len(classes))
-        found.append(
-            Mixup(
-                classes[actual], classes[predicted], len(rows), tuple(evidence.data.among_labelled(rows[:4]).tolist())
-            )
-        )
-    return tuple(found)
+    return tuple(sorted(found, key=lambda each: -each.rows))
 
 
 def bands(evidence: Evidence, outcomes: Outcomes) -> tuple[tuple[Band, ...], tuple[Band, ...]]:

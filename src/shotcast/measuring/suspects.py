@@ -19,18 +19,22 @@ class Doubt:
     label: Label
     predicted: Label
     probability: float
+    place: str
+    """Where the user finds the row, such as "questions.csv, line 202"."""
 
 
 def doubts(evidence: Evidence, most: int = 20) -> tuple[Doubt, ...]:
-    """Left-out rows to which another class is more likely than not, by how far it leads their own."""
+    """The first of the suspects: left-out rows to which some class is twice as likely as their own.
+
+    That class need not be likely itself, since a wrong label's row may lie between two others.
+    """
     data, found = evidence.data, evidence.left_out
-    found = found.take((found.lead < 0) & (found.confidence > 0.5))
+    found = found.take((found.lead < 0) & (found.confidence > 2 * found.own) & ~data.is_class_name(found.rows))
     found = found.take(np.argsort(found.lead, kind="stable")[:most])
     ids = [None] * len(found) if data.ids is None else data.ids[found.rows].tolist()
     labels, predicted = (data.task.names(each).tolist() for each in (found.actual, found.predicted))
-    return tuple(
-        map(Doubt, data.among_labelled(found.rows).tolist(), ids, labels, predicted, found.confidence.tolist())
-    )
+    rows, places = data.among_labelled(found.rows).tolist(), map(data.row_name, found.rows.tolist())
+    return tuple(map(Doubt, rows, ids, labels, predicted, found.confidence.tolist(), places))
 
 
 def ranked_suspects(
@@ -43,4 +47,5 @@ def ranked_suspects(
     for some, scores in scorer.blocks(data.features, np.setdiff1d(fitted, rows)):
         positions = np.searchsorted(fitted, some)
         found[positions] = task.lead(scores, labels[positions])
-    return data.among_labelled(fitted[np.argsort(found, kind="stable")])
+    ranked = fitted[np.argsort(found, kind="stable")]
+    return data.among_labelled(ranked[~data.is_class_name(ranked)])

@@ -15,11 +15,13 @@ from shotcast.data.provenance import Provenance
 from shotcast.learning.heads import Head
 from shotcast.learning.weighing import Prevalence
 from shotcast.measuring.additions import additions, left_out_accuracy
+from shotcast.measuring.advice import Advice
 from shotcast.measuring.figures import Band, ClassFigures, Measured, Mixup, bands, by_class, measured, mixups
 from shotcast.measuring.growth import Growth, RowsForecast, RowsNeeded, growth
 from shotcast.measuring.outcomes import Evidence, FitEvidence
 from shotcast.measuring.promises import Acceptance, Guarantee
 from shotcast.measuring.safeguards import Safeguards
+from shotcast.measuring.standing import advice_on_rounds
 from shotcast.measuring.suspects import Doubt, doubts, ranked_suspects
 
 _NO_FORECAST = "There is no forecast: that takes at least ten random rows, or groups, with two of some class."
@@ -44,7 +46,7 @@ class Validation(Result):
     """None where there are no such rows, and a caveat says why."""
     classes: dict[Label, ClassFigures]
     confusions: tuple[Mixup, ...]
-    """The twenty commonest."""
+    """Every mistake, the commonest first."""
     doubts: tuple[Doubt, ...]
     test: Measured | None
     guarantee: Guarantee | None
@@ -54,8 +56,11 @@ class Validation(Result):
     surest: tuple[Band, ...]
     """Precision against the share of rows that are accepted. It is measured, and no promise."""
     growth: Growth | None
+    target: float | None
     needed: RowsNeeded | None
     """For the target."""
+    advice: Advice | None
+    """Where the target is proved, or the rows came in rounds of sheets. A project's is in its status."""
     options: Options
     caveats: tuple[str, ...]
     _embeddings: Embeddings = field(compare=False)
@@ -107,7 +112,7 @@ class Validation(Result):
 
     @cached_property
     def suspects(self) -> np.ndarray:
-        """Every row but the test rows, the likeliest wrong label first. Many rows are scored only when asked for."""
+        """All but test rows and class names, the likeliest wrong label first. Many are scored only when asked for."""
         return self._suspects()
 
     @property
@@ -148,18 +153,25 @@ def validation_of(evidence: Evidence, safeguards: Safeguards, options: Options, 
         curve = growth(evidence, figures)
         added = partial(additions, split, evidence.fitted.learner, left_out_accuracy(evidence))
     on_forecast = curve.ahead.caveats if curve else [Caveat(Kind.NO_FORECAST, _NO_FORECAST)]
+    test, promise, advice = measured(evidence, evidence.test), safeguards.guarantee, None
+    if target and promise and 1 - promise.error_bound >= target:
+        advice = Advice(kind="proved", reason="met", target=target)
+    elif target and split.data.rounds.last and not split.data.known.all():
+        advice = advice_on_rounds(split, figures, test, curve, target, options.delta)
     return Validation(
         measured=figures,
         classes=by_class(evidence, outcomes),
         confusions=mixups(evidence, outcomes),
         doubts=doubts(evidence),
-        test=measured(evidence, evidence.test),
-        guarantee=safeguards.guarantee,
+        test=test,
+        guarantee=promise,
         acceptance=safeguards.acceptance,
         reliability=reliability,
         surest=surest,
         growth=curve,
+        target=target,
         needed=curve.needed(target) if curve and target else None,
+        advice=advice,
         options=options,
         caveats=gathered(*safeguards.caveats, *on_forecast),
         _embeddings=Embeddings.of(split.data),
