@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 from synthetic import blobs
 
-from shotcast import Embeddings
+from shotcast import Embeddings, measure
 from shotcast.research.geometry.classmap import clustered, most_crowded, positions
 from shotcast.research.geometry.moments import class_moments
 
@@ -53,14 +53,22 @@ def test_clustering_a_selection_keeps_the_most_crowded():
     assert set(clustered(crowd, 7).classes) == set(crowd.classes[:7])
 
 
-@pytest.mark.parametrize("size", [2, 6])
-def test_a_neighbour_on_the_map_is_of_the_same_family(size):
-    crowd = crowded(families(3, size), 100)
-    places = positions(crowd)
-    apart = squareform(pdist(places)) + np.diag(np.full(len(places), np.inf))
-    family = np.array(crowd.classes) % 3
-    assert (family[apart.argmin(axis=1)] == family).all()
-    assert (positions(crowd) == places).all()
+def test_a_map_keeps_every_distance_and_the_closest_pair_or_there_is_none():
+    crowds = [crowded(blobs(classes, dimensions=3, seed=seed), 200) for classes in (4, 7, 10) for seed in range(10)]
+    maps = [(pdist(places), crowd) for crowd in crowds if (places := positions(crowd)) is not None]
+    assert 0 < len(maps) < len(crowds)
+    for drawn, crowd in maps:
+        true = squareform(crowd.cdnv, checks=False) ** -0.5
+        assert drawn == pytest.approx(true, rel=0.25) and drawn.argmin() == true.argmin()
+
+
+def test_many_classes_are_drawn_as_their_closest_pairs():
+    emb = blobs(14)
+    table, (axes,) = slow_cdnv(emb), measure(emb).figures()["class_map"].axes
+    values = np.sort(squareform(table, checks=False))[::-1]
+    assert [bar.get_width() for bar in axes.patches] == pytest.approx(values[:12])
+    closest = np.unravel_index(np.nanargmax(table), table.shape)
+    assert set(axes.texts[0].get_text().split(" / ")) == {emb.classes[code] for code in closest}
 
 
 def test_three_classes_keep_their_distances_exactly():
@@ -70,9 +78,9 @@ def test_three_classes_keep_their_distances_exactly():
 
 @pytest.mark.parametrize("classes", [2, 14])
 @pytest.mark.parametrize("spread", [0, 1], ids=["one mean", "no spread"])
-def test_degenerate_classes_still_get_places_and_an_order(classes, spread):
+def test_degenerate_classes_still_get_an_order(classes, spread):
     codes = np.repeat(np.arange(classes), 3)
     crowd = crowded(Embeddings(spread * codes[:, None] ** 2 * np.ones(4), codes), 20)
-    assert np.isfinite(positions(crowd)).all()
+    assert positions(crowd) is None if classes > 10 else np.isfinite(positions(crowd)).all()
     assert sorted(clustered(crowd, 20).classes) == list(range(classes))
     assert all(rival != name for name, rival in zip(crowd.classes, crowd.rivals, strict=True))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
-from scipy.spatial.distance import squareform
+from scipy.spatial.distance import pdist, squareform
 
 from shotcast.core.results import Label
 from shotcast.research.geometry.moments import Moments
@@ -15,7 +15,7 @@ from shotcast.research.geometry.separation import MeanDistances, ratio
 MOST_MAPPED = 200
 MOST_PAIRED = 40
 _FEW = 10
-"""Up to this many classes, a projection keeps their distances better than t-SNE does."""
+"""The most classes that a map has room to name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +34,19 @@ class Crowd:
         classes, rivals = (tuple(names[index] for index in kept) for names in (self.classes, self.rivals))
         return Crowd(classes, self.cdnv[np.ix_(kept, kept)], rivals, self.rival_cdnv[kept], self.total)
 
+    def closest(self, most: int) -> list[tuple[Label, Label, float]]:
+        """The pairs with the largest CDNV, largest first."""
+        firsts, seconds = np.triu_indices(len(self.classes), 1)
+        values = self.cdnv[firsts, seconds]
+        order = np.argsort(-values, kind="stable")[:most]
+        return [(self.classes[firsts[pair]], self.classes[seconds[pair]], float(values[pair])) for pair in order]
+
 
 @dataclass(frozen=True, eq=False)
 class ClassMap:
     crowd: Crowd
-    positions: np.ndarray
-    """[classes, 2]"""
+    positions: np.ndarray | None
+    """[classes, 2], or None where no plane holds their distances."""
     paired: Crowd
     """Fewer classes, in an order that keeps rivals together."""
 
@@ -72,20 +79,16 @@ def clustered(crowd: Crowd, most: int) -> Crowd:
     return crowd.take(leaves_list(tree))
 
 
-def positions(crowd: Crowd) -> np.ndarray:
-    """[classes, 2] points that keep neighbours together. Long distances mean little."""
+def positions(crowd: Crowd) -> np.ndarray | None:
+    """[classes, 2] points, if they keep every distance to within a quarter, and the closest pair the closest."""
+    if crowd.total > _FEW:
+        return None
     gaps = _gaps(crowd)
     squares = gaps**2 - (gaps**2).mean(axis=0)
     strengths, axes = np.linalg.eigh((squares.mean(axis=1, keepdims=True) - squares) / 2)  # classical scaling
     points = axes[:, :-3:-1] * np.sqrt(strengths[:-3:-1].clip(0))
-    if len(gaps) <= _FEW or not points.any():
-        return points
-    from sklearn.manifold import TSNE
-
-    start = 1e-4 * points / points[:, 0].std()
-    perplexity = min(15, len(gaps) / 3)
-    options = {"metric": "precomputed", "method": "exact", "max_iter": 400, "random_state": 0}
-    return TSNE(init=start, perplexity=perplexity, early_exaggeration=4, **options).fit_transform(gaps)
+    drawn, true = pdist(points), squareform(gaps, checks=False)
+    return points if np.allclose(drawn, true, rtol=0.25) and np.isclose(true[drawn.argmin()], true.min()) else None
 
 
 def _gaps(crowd: Crowd) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The classes against each other: as a map, and as a table of colours."""
 
 import math
-from itertools import product
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,23 +10,23 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
-from shotcast.report.figures.style import INK, MUTED, RULE, as_typed, new_figure, shortened, text_width
+from shotcast.report.figures.style import BLUE, INK, MUTED, RULE, as_typed, new_figure, shortened, text_width
 from shotcast.research.geometry.classmap import ClassMap, Crowd
 from shotcast.research.report.figures.texts import at_end
 
 # One hue that only grows more opaque reads in the same direction on a light page and on a dark one.
 _SHADES = LinearSegmentedColormap.from_list("crowding", [("#d9480f", 0.04), ("#d9480f", 1.0)])
-_FOREMOST = 6
-"""The most crowded classes, whose names may cover the dots of others."""
-_TYPE = 8.5
+_DOT, _TYPE = 60, 8.5
 _LETTER = 0.55 * _TYPE / 72
 """The width of an average letter, in inches."""
 
 
 def class_map(shown: ClassMap, narrow: bool = False) -> Figure:
-    """A dot for each class, tied to its rival. The most crowded are named, as far as there is room."""
-    crowd, number = shown.crowd, len(shown.positions)
-    height = 1.1 if number == 2 else 3.0 if number <= 10 else 4.4 if narrow else 5.0
+    """A dot for each class, tied to its rival; or where a plane would mislead, the closest pairs."""
+    if shown.positions is None:
+        return _closest_pairs(shown.crowd, narrow)
+    crowd = shown.crowd
+    height = 1.1 if len(crowd.classes) == 2 else 3.0
     figure = new_figure(narrow, height + 0.6, layout=None)
     width = figure.get_figwidth()
     axes = _add_axes(figure, 0, 0.6, width, height)
@@ -35,23 +34,33 @@ def class_map(shown: ClassMap, narrow: bool = False) -> Figure:
     axes.set_axis_off()
 
     spans = np.ptp(shown.positions, axis=0)
-    room = np.array([width * (0.6 if number <= 10 else 0.9), height - 0.55])
-    scales = room / np.maximum(spans, 1e-6 * spans.max() + 1e-300)
-    scales = np.minimum(scales, scales.min() * (1 if number <= 10 else 2))
-    points = (shown.positions - shown.positions.min(axis=0) - spans / 2) * scales + (width / 2, height / 2)
+    stretch = (np.array([0.6 * width, height - 0.55]) / np.maximum(spans, 1e-6 * spans.max() + 1e-300)).min()
+    points = (shown.positions - shown.positions.min(axis=0) - spans / 2) * stretch + (width / 2, height / 2)
 
     where = dict(zip(crowd.classes, points, strict=True))
-    ties = [(point, where[rival]) for point, rival in zip(points, crowd.rivals, strict=True) if rival in where]
-    ties = [tie for tie in ties if number <= 10 or math.dist(*tie) < 0.12 * width]  # long ones would only tangle
+    ties = [(point, where[rival]) for point, rival in zip(points, crowd.rivals, strict=True)]
     axes.add_collection(LineCollection(ties, colors=RULE, linewidths=0.8, zorder=1))
-    scale, values = _scale(crowd.rival_cdnv, from_zero=number <= 10)
-    size = (60 if number <= 100 else 26) * (0.65 if narrow and number > 10 else 1)
+    scale, values = _scale(crowd.rival_cdnv, from_zero=True)
     x, y = points.T
-    axes.scatter(x, y, s=size, color="white", linewidths=0)
-    dots = axes.scatter(x, y, s=size, c=values, cmap=_SHADES, norm=scale, edgecolors=MUTED, linewidths=0.5)
-    names = [shortened(name, 26 if narrow else 42) for name in crowd.classes]
-    _name_dots(axes, points, names, math.sqrt(size) / 144, 14 if narrow else 45)
+    axes.scatter(x, y, s=_DOT, color="white", linewidths=0)
+    dots = axes.scatter(x, y, s=_DOT, c=values, cmap=_SHADES, norm=scale, edgecolors=MUTED, linewidths=0.5)
+    _name_dots(axes, points, [shortened(name, 26 if narrow else 42) for name in crowd.classes])
     _key(figure, dots, "CDNV with its rival", crowd.rival_cdnv)
+    return figure
+
+
+def _closest_pairs(crowd: Crowd, narrow: bool) -> Figure:
+    pairs = crowd.closest(12)
+    figure = new_figure(narrow, 0.36 * len(pairs) + 0.2)
+    axes = figure.subplots()
+    scale, lengths = _scale(np.array([value for *_, value in pairs]), from_zero=True)
+    axes.barh(range(len(pairs)), lengths, height=0.22, color=BLUE)
+    for index, (first, second, value) in enumerate(pairs):
+        names = " / ".join(shortened(name, 22 if narrow else 50) for name in (first, second))
+        axes.text(0, index - 0.2, names, va="bottom", fontsize=_TYPE, **as_typed())
+        axes.text(lengths[index], index, f" {value:.3g}", va="center", fontsize=_TYPE, color=MUTED)
+    axes.set(xlim=(0, 1.15 * (scale.vmax or 1)), ylim=(len(pairs) - 0.6, -0.8))
+    axes.set_axis_off()
     return figure
 
 
@@ -110,25 +119,22 @@ def _key(figure: Figure, coloured: ScalarMappable, title: str, values: np.ndarra
     axes.text(-0.06, 0.4, title, transform=axes.transAxes, ha="right", va="center", color=MUTED, fontsize=9)
 
 
-def _name_dots(axes: Axes, points: np.ndarray, names: list[str], radius: float, most: int) -> None:
+def _name_dots(axes: Axes, points: np.ndarray, names: list[str]) -> None:
     """Each name takes the first side of its dot where it covers nothing, or is left out."""
     (_, width), (_, height) = axes.get_xlim(), axes.get_ylim()
+    radius = math.sqrt(_DOT) / 144
     dots = [Bbox.from_bounds(x - radius, y - radius, 2 * radius, 2 * radius) for x, y in points]
     named: list[Bbox] = []
     tall, gap = 1.15 * _TYPE / 72, radius + 0.03
-    for rank, ((x, y), name) in enumerate(zip(points, names, strict=True)):
+    for (x, y), name in zip(points, names, strict=True):
         long = _LETTER * text_width(name)
         middle = float(np.clip(x, long / 2, width - long / 2))
-        sides = [(x + gap, y, 0), (x - gap, y, 1), (middle, y + gap + tall / 2, 0.5), (middle, y - gap - tall / 2, 0.5)]
-        sides = sides[2:] + sides[:2] if len(names) <= 10 else sides
-        obstacles = [dots, dots[:_FOREMOST]] if rank < _FOREMOST else [dots]
-        for avoided, (across, up, share) in product(obstacles, sides):
+        sides = [(middle, y + gap + tall / 2, 0.5), (middle, y - gap - tall / 2, 0.5), (x + gap, y, 0), (x - gap, y, 1)]
+        for across, up, share in sides:
             box = Bbox.from_bounds(across - share * long, up - tall / 2, long, tall)
             inside = box.x0 >= 0 and box.y0 >= 0 and box.x1 <= width and box.y1 <= height
-            if inside and not box.count_overlaps(avoided + named):
+            if inside and not box.count_overlaps(dots + named):
                 align = {0: "left", 0.5: "center", 1: "right"}[share]
                 axes.text(across, up, name, ha=align, va="center", fontsize=_TYPE, **as_typed())
                 named.append(box)
                 break
-        if len(axes.texts) == most:
-            return
