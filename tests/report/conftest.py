@@ -1,20 +1,40 @@
+import html
 import os
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from synthetic import blobs
+from synthetic import Population, blobs
 
 import shotcast
 from shotcast.encoding.runs.record import read_run
+from shotcast.report.html.pages import Drawing
 from shotcast.research.experiments.stored import Claim, Reproduction, TableEntry, read_sweep
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
 FLAGS += ["--disable-background-networking", "--disable-component-update"]
 ODD_NAMES = ("<b>bold</b> & co", r"$\frac{1$ or $2", "[red]猫[/red]", "مرحبا بالعالم", "{{ 7 * 7 }}", "_a #fff000 'b'")
+
+
+@pytest.fixture(scope="session")
+def words():
+    """What a reader sees of a page, outside the figures."""
+
+    def seen(page):
+        page = re.sub(r"<(style|svg)\b.*?</\1>", "", page, flags=re.DOTALL)
+        return " ".join(html.unescape(re.sub("<[^>]*>", " ", re.sub("</?bdi[^>]*>", "", page))).split())
+
+    return seen
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """For tests of the words, which need not wait for Matplotlib."""
+    monkeypatch.setattr(Drawing, "svg", lambda _: "")
 
 
 @pytest.fixture(scope="session")
@@ -36,7 +56,32 @@ def assessment(embeddings):
 
 
 @pytest.fixture(scope="session")
-def results(assessment, embeddings):
+def status(tmp_path_factory):
+    """Of a project that has had two people, a proof, and then a batch with new classes."""
+    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("status")
+    rows = Population(6, noise=1.2).draw(rng, 300).take(rng.permutation(1800))
+    project, truth = shotcast.Project(folder / "project", target=0.6, overlap=0.3), {}
+
+    def add(name, kept):
+        texts = [f"<i>text</i> {row}" for row in kept]
+        np.savez(folder / name, features=rows.features[kept], text=texts)
+        truth.update(zip(project.add(folder / name), np.array(ODD_NAMES)[rows.labels[kept]].tolist(), strict=True))
+
+    def label(count, by="ann"):
+        for item in project.next(count, by=by):
+            project.label(item.id, truth[item.id] if by == "ann" else ODD_NAMES[0], by=by)
+
+    add("first.npz", np.flatnonzero(rows.labels[:1200] < 4))
+    label(160)
+    label(10, by="<u>bob</u>")
+    label(project.prove(80))
+    add("second.npz", np.arange(1200, 1800))
+    label(200)
+    return project.status()
+
+
+@pytest.fixture(scope="session")
+def results(assessment, embeddings, status):
     """One of each kind, by name."""
     fewer = shotcast.Embeddings(embeddings.features[:, :3], embeddings.labels)
     comparison = shotcast.compare({ODD_NAMES[0]: embeddings, ODD_NAMES[1]: fewer, "broken": list}, episodes=100)
@@ -53,6 +98,7 @@ def results(assessment, embeddings):
     return {
         "assessment": assessment,
         "validation": shotcast.validate(embeddings.with_test(0.4), min_precision=0.5, target=0.9),
+        "status": status,
         "comparison": comparison,
         "run": read_run(SAMPLES / "run"),
         "sweep": sweep,

@@ -5,6 +5,7 @@ import pytest
 DESKTOP, PHONE = 1200, 360
 SMALLEST_TYPE = """texts => Math.min(...texts.map(
     text => parseFloat(getComputedStyle(text).fontSize) * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b)))"""
+CUT_OFF = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.innerText.slice(0, 60))"
 BRIGHTNESS = """(element, property) => {
     const canvas = new OffscreenCanvas(1, 1).getContext("2d");
     canvas.fillStyle = getComputedStyle(element)[property];
@@ -19,6 +20,7 @@ def test_every_page_shows_its_figures_with_no_error_and_no_request(tab, pages, w
         "assessment": ["growth", "sureness", "learning_curve", "ways", "class_map", "pairwise_cdnv", "ladder"],
         "validation": ["growth", "sureness"],
         "comparison": ["classifiers", "classifier_gaps", "ranking", "gaps"],
+        "status": ["growth", "sureness"],
         "run": ["training"],
         "sweep": ["training"],
         "figure": ["figure3"],
@@ -38,16 +40,27 @@ def test_every_page_shows_its_figures_with_no_error_and_no_request(tab, pages, w
         assert tab.locator("svg:visible").count() == tab.locator("figure + details:has(td)").count() == len(shown)
         assert tab.locator("svg:visible text").evaluate_all(SMALLEST_TYPE) >= 8.5, name
         assert tab.evaluate("document.documentElement.scrollWidth") == width, name
+        assert tab.locator(".scroll").evaluate_all(CUT_OFF) == [], name
         assert tab.locator("script").count() == 0
     assert messages == []
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri() for path in pages.values()]
+
+
+def test_in_print_nothing_is_folded_away_or_cut_off(tab, pages):
+    tab.emulate_media(media="print")
+    tab.set_viewport_size({"width": 688, "height": 1000})  # A4, within the margins
+    for name, path in pages.items():
+        tab.goto(path.as_uri())
+        shown = tab.locator("td, .row, details p").evaluate_all("all => all.map(each => each.checkVisibility())")
+        assert all(shown), name
+        assert tab.locator(".scroll").evaluate_all(CUT_OFF) == [], name
 
 
 def test_names_and_texts_show_as_typed(tab, pages, odd_names):
     tab.goto(pages["assessment"].as_uri())
     for place in ("[data-figure=pairwise_cdnv] svg.wide text", "td bdi"):
         assert set(odd_names) <= set(tab.locator(place).all_text_contents())
-    assert tab.locator("blockquote").first.inner_text().endswith('.png"> 日本語')
+    assert tab.locator(".row p").first.inner_text().endswith('.png"> 日本語')
     assert tab.locator("img").count() == 0
     tab.goto(pages["comparison"].as_uri())
     assert set(odd_names[:2]) <= set(tab.locator("svg.wide text").all_text_contents())

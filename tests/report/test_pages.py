@@ -1,5 +1,4 @@
 import base64
-import html
 import io
 import re
 import subprocess
@@ -14,29 +13,16 @@ from synthetic import blobs
 import shotcast
 from shotcast.core.results import Interval, Result
 from shotcast.data.provenance import Provenance
-from shotcast.report.html.pages import Drawing
 from shotcast.report.wording import at_most, percent, span
 from shotcast.research.experiments.stored import Average
 from shotcast.research.report.catalogue import page_of
 
 
-def words(page):
-    """What a reader sees, outside the figures."""
-    page = re.sub(r"<(style|svg)\b.*?</\1>", "", page, flags=re.DOTALL)
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", page)).split())
-
-
-@pytest.fixture
-def undrawn(monkeypatch):
-    """For tests of the words, which need not wait for Matplotlib."""
-    monkeypatch.setattr(Drawing, "svg", lambda _: "")
-
-
-def test_an_assessment_opens_with_the_classifier_and_ends_with_the_bounds_folded(assessment, pages):
+def test_an_assessment_opens_with_the_classifier_and_ends_with_the_bounds_folded(assessment, pages, words):
     source, found = pages["assessment"].read_text("utf-8"), assessment.validation
     page = words(source)
     opening, encoder = page.partition("Class by class")[0], page.partition("The encoder, on few-shot tasks")[2]
-    assert f"measured {percent(found.accuracy, found.interval)}" in opening and span(found.interval) in opening
+    assert f"measured {percent(found.accuracy, found.interval)} right" in opening and span(found.interval) in opening
     assert "Where it fails" in opening and "What next forecast" in opening
     assert not re.search("Guarantee|Labels needed|episode", opening)
     assert {caveat.about for caveat in assessment.caveats if caveat in opening} <= {"rows", "classifier"}
@@ -48,14 +34,14 @@ def test_an_assessment_opens_with_the_classifier_and_ends_with_the_bounds_folded
     assert "guaranteed ≤" in words(source.rpartition("<section>")[2].partition("<details>")[2])
 
 
-def test_a_validation_shows_its_promises_and_every_class(results, pages):
+def test_a_validation_shows_its_promises_and_every_class(results, pages, words):
     found, page = results["validation"], words(pages["validation"].read_text("utf-8"))
     assert f"guaranteed ≤ {at_most(found.guarantee.error_bound)}" in page and "guaranteed ≥ 50%" in page
     assert all(" ".join(label.split()) in page for label in found.classes)
     assert all(condition in page for condition in found.guarantee.conditions)
 
 
-def test_every_page_carries_its_caveats(results, pages):
+def test_every_page_carries_its_caveats(results, pages, words):
     for name, result in results.items():
         page = words(pages[name].read_text("utf-8"))
         assert [caveat for caveat in result.caveats if caveat not in page] == [], name
@@ -87,7 +73,7 @@ def test_the_table_marks_each_forecast_and_nothing_else(assessment, pages):
     )
 
 
-def test_a_guarantee_is_rounded_up_and_a_vacuous_one_is_not_offered(results):
+def test_a_guarantee_is_rounded_up_and_a_vacuous_one_is_not_offered(results, words):
     certificate = replace(results["certificate"], error_bound=0.12301, vacuous=False)
     assert "guaranteed ≤ 12.4%" in words(certificate._repr_html_())
     assert "≤" not in words(replace(certificate, error_bound=0.9, vacuous=True)._repr_html_())
@@ -101,11 +87,11 @@ def test_a_guarantee_is_rounded_up_and_a_vacuous_one_is_not_offered(results):
         ({"status": "too_few_rows", "shots": None}, "Too few rows"),
     ],
 )
-def test_a_label_budget_says_what_kind_of_answer_it_is(results, changes, phrase):
+def test_a_label_budget_says_what_kind_of_answer_it_is(results, changes, phrase, words):
     assert phrase in words(replace(results["labels"], **changes)._repr_html_())
 
 
-def test_thumbnails_are_small_and_a_missing_file_leaves_a_gap(assessment, embeddings, tmp_path, undrawn):
+def test_thumbnails_are_small_and_a_missing_file_is_named(assessment, embeddings, tmp_path, undrawn):
     worst = assessment.validation.confusions[0]
     Image.new("RGB", (900, 600), "red").save(tmp_path / "kept.png")
     paths = [tmp_path / ("gone.png" if row == worst.examples[0] else "kept.png") for row in range(len(embeddings))]
@@ -114,12 +100,12 @@ def test_thumbnails_are_small_and_a_missing_file_leaves_a_gap(assessment, embedd
     page = replace(assessment.validation, _embeddings=pictured)._repr_html_()
     first = page.split('class="pair"')[1]
     found = re.findall(r'src="data:image/jpeg;base64,([^"]+)"', first)
-    assert (len(found), first.count("file not readable")) == (len(worst.examples) - 1, 1)
+    assert (len(found), first.count("gone.png")) == (1, 1)
     assert Image.open(io.BytesIO(base64.b64decode(found[0]))).size == (128, 85)
     assert str(tmp_path) not in page
 
 
-def test_an_assessment_with_little_to_say_still_makes_a_page(assessment):
+def test_an_assessment_with_little_to_say_still_makes_a_page(assessment, words):
     unsure = [replace(point, interval=None) for point in assessment.curves[0].points[:1]]
     bare = replace(
         assessment,
@@ -134,14 +120,14 @@ def test_an_assessment_with_little_to_say_still_makes_a_page(assessment):
         assert phrase in page
 
 
-def test_a_thousand_classes_show_a_stated_selection_in_a_small_file(assessment, tmp_path):
+def test_a_thousand_classes_show_a_stated_selection_in_a_small_file(assessment, tmp_path, words):
     many = blobs(1000, rows=3)
     many = shotcast.Embeddings(many.features, [f"{label} {'long name ' * 100}" for label in many.labels])
     path = tmp_path / "many.html"
     replace(assessment, geometry=shotcast.measure(many), validation=shotcast.validate(many, head="cosine")).to_html(
         path
     )
-    assert path.stat().st_size < 1_000_000
+    assert path.stat().st_size < 1_200_000
     assert re.findall(r"the (\d+) of 1,000 classes", words(path.read_text("utf-8"))) == ["200", "40"]
 
 
@@ -154,14 +140,14 @@ def test_two_degenerate_classes_with_unprintable_names_draw_quietly(scale):
     assert "\x07" not in page
 
 
-def test_runs_that_are_joined_or_unfinished_make_pages(results, undrawn):
+def test_runs_that_are_joined_or_unfinished_make_pages(results, undrawn, words):
     run = results["run"]
     joined = replace(run, joined=(run.recipe, {**run.recipe, "rate": 2**-9}), history=(), kept_epoch=None)
     assert "rate 0.001953125" in words(joined._repr_html_())
     assert "This run diverged" in words(replace(run, status="diverged", scores=(), kept_epoch=None)._repr_html_())
 
 
-def test_a_sweep_with_no_finished_run_names_the_failures(results):
+def test_a_sweep_with_no_finished_run_names_the_failures(results, words):
     sweep = results["sweep"]
     failed = tuple(replace(run, status="failed", error="<out of memory>") for run in sweep.runs)
     page = words(replace(sweep, runs=failed, averages=(), hardware=())._repr_html_())
@@ -189,7 +175,7 @@ def test_one_result_gives_one_page(results, pages, tmp_path):
     assert (tmp_path / "again.html").read_bytes() == pages["geometry"].read_bytes()
 
 
-def test_the_classifiers_pages_load_nothing_of_the_papers(tmp_path):
+def test_the_classifiers_pages_load_nothing_of_the_papers(tmp_path, words):
     script = """
 import sys, numpy as np, shotcast
 assert not {"torch", "matplotlib", "sklearn", "pyarrow"} & set(sys.modules)

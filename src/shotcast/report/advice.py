@@ -3,9 +3,9 @@
 from shotcast.core.errors import count
 from shotcast.measuring.advice import Advice
 from shotcast.measuring.paired import Paired
-from shotcast.report.wording import percent, rounded
+from shotcast.report.wording import percent, roughly, rounded
 
-_INSTEAD = "Try another encoder (compare ranks them), merge classes that it confuses, or check the disputed labels."
+INSTEAD = "Try another encoder (compare ranks them), merge classes that it confuses, or check the disputed labels."
 
 
 def sentence(advice: Advice) -> str:
@@ -20,7 +20,7 @@ def sentence(advice: Advice) -> str:
         case "unsure":
             return f"Label about {more} more. It is not yet clear whether {goal} can be proved."
         case "failed_try":
-            return f"The last test did not prove {goal}. Its rows are fitted on now. Label about {more} more."
+            return f"The last test did not prove {goal}. It now learns from that test's rows. Label about {more} more."
         case "likely":
             return f"Ready to prove: {count(advice.more or 0, 'test row')} more would probably prove {goal}."
         case "best_chance":
@@ -31,7 +31,7 @@ def sentence(advice: Advice) -> str:
         case "met":
             return f"You can stop: an accuracy of {goal} is guaranteed." if advice.target else "The test is done."
         case "ceiling":
-            return f"{goal} is out of reach{_ceiling(advice)}. {_INSTEAD}"
+            return f"{goal} is out of reach{_ceiling(advice)}. {INSTEAD}"
         case "no_rows":
             return f"{goal} cannot be proved on this pile: too few rows are left to test on. Add more rows."
 
@@ -49,7 +49,7 @@ def _test(advice: Advice) -> str:
 
 def _ceiling(advice: Advice) -> str:
     found = advice.ceiling
-    return f": with {count(found.rows, 'label')}, expect about {min(found.accuracy, 0.99):.0%}" if found else ""
+    return f": with {count(found.rows, 'label')}, expect {roughly(found.accuracy)}" if found else ""
 
 
 def verdict(found: Paired) -> str:

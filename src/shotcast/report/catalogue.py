@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from shotcast.core.results import Result
 from shotcast.measuring.validation import Validation
+from shotcast.project.status import Status
 from shotcast.project.suggestions import Suggestions
 from shotcast.report.figures.classifier import growth_curve, sureness
 from shotcast.report.html.labelling import write_page
@@ -36,14 +37,19 @@ def page_of(result: Result) -> Page | LabellingPage:
         case Suggestions():
             return LabellingPage(result)
         case Validation():
-            target = result.needed.target if result.needed else None
-            call = python_call("validate", result, head=result.head, target=target)
+            call = python_call("validate", result, head=result.head, target=result.target)
             return Page(result, environment().get_template("validation.html"), drawings_of(result), python_call=call)
+        case Status():
+            drawings = drawings_of(result.validation) if result.validation else {}
+            return Page(result, environment().get_template("status.html"), drawings)
     return Page(result, environment().get_template("fields.html"))
 
 
 def drawings_of(result: Validation) -> dict[str, Drawing]:
-    drawings = {}
+    """With every row right, there is no curve to follow and no doubt to weigh."""
+    drawings: dict[str, Drawing] = {}
+    if result.accuracy == 1:
+        return drawings
     if result.growth:
         drawings["growth"] = Drawing(growth_curve, result)
     if result.reliability:

@@ -4,23 +4,49 @@ import math
 
 from shotcast.core.errors import count, listing
 from shotcast.core.results import Label
+from shotcast.learning.weighing import Prevalence
 from shotcast.measuring.figures import ClassFigures, Measured
 from shotcast.measuring.promises import Acceptance, Guarantee
 from shotcast.measuring.validation import Validation
-from shotcast.report.wording import at_most, percent, rounded, span, with_interval
+from shotcast.report.wording import at_most, percent, span, with_interval
 
 
-def accuracy(found: Measured) -> str:
-    rows = count(found.rows, "test row") if found.on == "test" else f"{count(found.rows, 'row')} when left out"
+def accuracy(found: Measured, prevalence: Prevalence = None) -> str:
+    rows = count(found.rows, "test row" if found.on == "test" else "row")
+    weighted = ""
+    if prevalence is not None:
+        weighted = ", weighted " + (
+            "so that all classes count alike" if prevalence == "equal" else "by the given shares"
+        )
     return (
-        f"It gets {percent(found.accuracy, found.interval)} right (95% interval {span(found.interval)}), measured on "
-        f"{rows}. Always naming the commonest class gets {found.guessing:.0%}."
+        f"It gets {percent(found.accuracy, found.interval)} right ({span(found.interval)}, with 95% confidence), "
+        f"checked on {rows} whose labels were hidden from it{weighted}. "
+        f"Always naming the commonest class gets {found.guessing:.0%}."
     )
 
 
-def mean_recall(found: Measured) -> str:
-    figure = with_interval(found.balanced_accuracy, found.balanced_interval)
-    return f"With every class counted alike, it gets {figure}: the mean recall."
+def mean_recall(found: Measured) -> str | None:
+    if found.balanced_accuracy == 1 or math.isclose(found.balanced_accuracy, found.accuracy):
+        return None
+    return f"With every class counted alike, it gets {with_interval(found.balanced_accuracy, found.balanced_interval)}."
+
+
+def is_weighted(share: float | None, some: int, total: int) -> bool:
+    """Whether a figure is not what its counts give."""
+    return share is not None and abs(share - some / total) > 0.0005
+
+
+def counts(share: float | None, some: int, total: int) -> str:
+    return f"{some:,} of {total:,}" + (", weighted" if is_weighted(share, some, total) else "")
+
+
+def weighting(result: Validation) -> str | None:
+    found = result.classes.values()
+    pairs = [(each.recall, each.correct, each.rows) for each in found]
+    pairs += [(each.precision, each.correct, each.predicted) for each in found]
+    if not any(is_weighted(*pair) for pair in pairs):
+        return None
+    return "A weighted figure differs from its count: a class counts by its share in use, and a group of rows once."
 
 
 def on_test_rows(result: Validation) -> str | None:
@@ -39,49 +65,26 @@ def weakest_first(result: Validation) -> list[tuple[Label, ClassFigures]]:
     return sorted(result.classes.items(), key=lambda item: standing(item[1]))
 
 
+def failing(result: Validation) -> list[tuple[Label, ClassFigures]]:
+    """The classes with a mistake, weakest first."""
+    return [(label, found) for label, found in weakest_first(result) if found.correct < found.rows]
+
+
 def failures(result: Validation) -> str:
-    weak = [(label, found) for label, found in weakest_first(result) if found.correct < found.rows][:3]
-    if not weak:
-        return "It got every row right."
-    named = (f"{str(label)[:60]} ({found.correct:,} of {found.rows:,} right)" for label, found in weak)
-    return f"It is weakest on {listing(named)}."
+    named = [f"{str(label)[:60]} ({found.correct:,} of {found.rows:,} right)" for label, found in failing(result)[:3]]
+    return f"It is weakest on {listing(named)}." if named else "It made no mistake on the rows that were checked."
 
 
-def more_labels(result: Validation) -> str | None:
-    if not result.ahead or not result.growth:
+def commonest_mistake(result: Validation) -> str | None:
+    if not result.confusions or (pair := result.confusions[0]).rows < 2:
         return None
-    more, ahead = result.ahead.rows - result.growth.now.rows, result.ahead
-    low, high = math.floor(100 * ahead.interval.low), min(math.ceil(100 * ahead.interval.high), 100)
-    labels = "labels" if result.growth.of_loop else "random labels"
-    return f"With {more:,} more {labels}, expect about {min(ahead.accuracy, 0.99):.0%} ({low} to {high}%)."
-
-
-def rows_for_target(result: Validation) -> str | None:
-    needed = result.needed
-    if not needed or not result.growth:
-        return None
-    goal, now = f"{100 * needed.target:g}%", result.growth.now.rows
-    counted = "labels" if result.growth.of_loop else "random rows"
-    if needed.high == now:
-        return f"It has reached {goal} already."
-    top = f"{rounded(needed.high):,}" if needed.high else f"more than {needed.searched:,}"
-    if needed.rows == now:
-        return f"It has probably reached {goal}; to be sure takes {top} {counted} in all."
-    if needed.rows and needed.low:
-        within = f"from {max(rounded(needed.low), now):,} to {top}"
-        return f"{goal} takes about {max(rounded(needed.rows), now + 1):,} {counted} in all ({within})."
-    verdict = "is unlikely" if needed.low else "is out of reach"
-    return f"{goal} {verdict} with up to {needed.searched:,} {counted}. Try another encoder, or merge confused classes."
-
-
-def labels_to_check(result: Validation) -> str | None:
-    if not result.doubts:
-        return None
-    return f"Check the {count(len(result.doubts), 'label')} that it disputes most: a wrong label misleads it twice."
+    return f"Most often, it takes {str(pair.actual)[:60]} for {str(pair.predicted)[:60]} ({pair.rows:,} times)."
 
 
 def additions(result: Validation) -> str | None:
-    names = {"chosen": "Class names and other chosen rows", "unlabelled": "Unlabelled rows"}
+    emb = result._embeddings
+    named = emb.dataset.is_class_name(emb.rows).any()
+    names = {"chosen": "Class names and other chosen rows" if named else "Chosen rows", "unlabelled": "Unlabelled rows"}
     sentences = (f"{names[kind]} added {100 * gain:.1f} points." for kind, gain in result.added.items())
     return " ".join(sentences) or None
 
@@ -109,6 +112,15 @@ def precision_promise(found: Acceptance | None) -> str | None:
 
 def _weighing(words: str) -> str:
     return f" Both figures are with {words}." if words else ""
+
+
+def extent(result: Validation) -> str:
+    """For a reader who knows nothing of roles."""
+    emb, rows = result._embeddings, result.rows
+    labelled = len(emb) - int(emb.dataset.is_class_name(emb.rows).sum())
+    tests = f", {rows['test']:,} of them kept for testing" if rows["test"] else ""
+    rest = f"; {rows['unlabelled']:,} more have no label" if rows["unlabelled"] else ""
+    return f"{count(labelled, 'labelled row')} in {len(result.classes):,} classes{tests}{rest}"
 
 
 def sizes(result: Validation) -> str:

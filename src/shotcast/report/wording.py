@@ -32,6 +32,11 @@ def percent(value: float, interval: Interval | None = None) -> str:
     return f"{value:.{digits}%}"
 
 
+def roughly(accuracy: float) -> str:
+    """A forecast, which never promises 100%."""
+    return "99% or more" if accuracy >= 0.99 else f"about {accuracy:.0%}"
+
+
 def span(interval: Interval | None) -> str:
     if interval is None:
         return "not available"

@@ -12,7 +12,7 @@ from shotcast.measuring.growth import FURTHEST
 from shotcast.measuring.validation import Validation
 from shotcast.report.figures.axes import DASHED, accuracy_axis, count_axis
 from shotcast.report.figures.style import BLUE, GREEN, INK, MUTED, ORANGE, new_figure
-from shotcast.report.verdicts import rounded
+from shotcast.report.wording import rounded
 
 
 def growth_curve(result: Validation, narrow: bool = False) -> Figure:
@@ -32,7 +32,8 @@ def growth_curve(result: Validation, narrow: bool = False) -> Figure:
         axes.axhline(reach[-1], color=INK, linewidth=0.7, label=f"target {reach[-1]:g}%")
     accuracy_axis(axes, min(reach) - 2, max(reach) + 2)
     ticks = [int(seen[0, 0]), now.rows, *(rounded(now.rows * times) for times in (2, 4, FURTHEST))]
-    count_axis(axes, [max(tick, 1) for tick in ticks], "random labelled rows", narrow)
+    counted = "labels in all" if growth.of_loop else "random labels in all"
+    count_axis(axes, [max(tick, 1) for tick in ticks], counted, narrow)
     figure.legend(loc="outside upper left", ncols=3)
     return figure
 

@@ -17,10 +17,12 @@ from shotcast.core.caveats import about
 from shotcast.core.errors import count, listing
 from shotcast.core.results import Result
 from shotcast.data.modality import modality_of
-from shotcast.report import values, verdicts, wording
+from shotcast.data.places import id_name
+from shotcast.report import advice, steps, values, verdicts, wording
 from shotcast.report.figures.style import report_style
-from shotcast.report.html.examples import example
+from shotcast.report.html.examples import example, mistakes_by_class, previews
 from shotcast.report.html.svg import inline_svg
+from shotcast.report.terminal import status as progress
 
 
 class Drawing(NamedTuple):
@@ -93,13 +95,17 @@ def environment() -> Environment:
         count,
         listing,
         example,
+        mistakes_by_class,
+        previews,
+        id_name,
+        advice.verdict,
         wording.percent,
         wording.span,
         wording.at_most,
         values.public_fields,
     )
     made.globals |= {helper.__name__: helper for helper in helpers}
-    made.globals |= {"verdicts": verdicts, "version": version("shotcast")}
+    made.globals |= {"verdicts": verdicts, "steps": steps, "progress": progress, "version": version("shotcast")}
     made.filters |= {
         "shown": values.shown,
         "grouped": "{:,}".format,

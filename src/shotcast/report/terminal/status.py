@@ -4,8 +4,9 @@ from rich.console import Group
 
 from shotcast.core.caveats import about
 from shotcast.core.errors import count, listing
+from shotcast.data.places import id_name
 from shotcast.project.status import Batch, Item, Status
-from shotcast.report import advice, verdicts
+from shotcast.report import advice, steps, verdicts
 from shotcast.report.terminal.style import bullets, section, text
 from shotcast.report.wording import at_most, percent, span
 
@@ -17,7 +18,7 @@ def render_status(status: Status) -> Group:
         section(
             f"So far: {sizes(status)}",
             *measured,
-            verdicts.more_labels(found) if found else None,
+            steps.more_labels(found) if found and not status.advice.target else None,
             text(advice.sentence(status.advice), "bold"),
             rows_out(status),
         ),
@@ -58,7 +59,7 @@ def about_batch(batch: Batch) -> str:
     if batch.drifted is None:
         return "It joins the pile. It was not tested for drift: it is small or hand-picked, or nothing is measured yet."
     if batch.drifted:
-        return "It has drifted, and is now the traffic. The labels so far stay as chosen rows; measures start again."
+        return "It has drifted from the rows before it. The labels so far still teach, but measures start again on it."
     return "It has not drifted, so old and new are one population."
 
 
@@ -72,4 +73,6 @@ def render_batch(batch: Batch) -> Group:
 
 def _shown(item: Item) -> str:
     words = " ".join((item.example or "").split())
-    return f"{item.id}: {words if len(words) <= 70 else words[:70] + '...'}" if words else f"row {item.id}"
+    if not words or (isinstance(item.id, str) and words.endswith(item.id)):  # a picture's id is the end of its path
+        return id_name(item.id)
+    return f"{item.id}: {words if len(words) <= 70 else words[:70] + '...'}"

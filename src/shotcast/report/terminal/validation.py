@@ -1,7 +1,6 @@
 """One classifier on the screen."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from rich.console import Group
 from rich.text import Text
@@ -13,10 +12,10 @@ from shotcast.measuring.advice import Advice
 from shotcast.measuring.figures import Measured
 from shotcast.measuring.promises import Acceptance, Guarantee
 from shotcast.measuring.validation import Validation
-from shotcast.report import verdicts
+from shotcast.report import steps, verdicts
 from shotcast.report.advice import sentence
 from shotcast.report.terminal.style import bullets, section, table, text
-from shotcast.report.wording import head_name, percent, span
+from shotcast.report.wording import percent, span
 
 _FEW, _MANY = 8, 200
 
@@ -28,13 +27,15 @@ def notes(caveats: Iterable[str], *figures: About) -> list[Text]:
 
 def render_validation(result: Validation, *, every_class: bool = False) -> Group:
     caveats, found = result.caveats, result.measured
-    title = f"The classifier ({head_name(result.head)} head, {verdicts.sizes(result)})"
-    answer = [verdicts.accuracy(found), verdicts.mean_recall(found), verdicts.failures(result)] if found else []
-    steps = [verdicts.rows_for_target(result), verdicts.more_labels(result), verdicts.labels_to_check(result)]
+    answer: list[str | None] = ["Not measured."]
+    if found:
+        answer = [verdicts.accuracy(found, result.options.prevalence), verdicts.mean_recall(found)]
+        answer += [verdicts.on_test_rows(result), verdicts.additions(result), verdicts.failures(result)]
+    step = text(steps.next_step(result).sentence, "bold")
     return Group(
-        section(title, *answer or ["Not measured."], verdicts.on_test_rows(result), verdicts.additions(result)),
+        section(f"The classifier, from {verdicts.extent(result)}", *answer),
         bullets("What could change this", about(caveats, "rows", "classifier")),
-        section("What next", *steps, *notes(caveats, "forecast")),
+        section("What next", step, steps.labels_to_check(result), *notes(caveats, "forecast")),
         _promises(result.guarantee, result.acceptance, caveats),
         _classes(result, _MANY if every_class else _FEW),
         _mistakes(result) if every_class else Group(),
@@ -48,7 +49,9 @@ def render_standing(result: Validation, advice: Advice) -> Group:
     return Group(
         section(
             f"So far: {len(result.classes):,} classes; {verdicts.sizes(result)}",
-            *([verdicts.accuracy(found), verdicts.on_test_rows(result), verdicts.failures(result)] if found else ()),
+            verdicts.accuracy(found, result.options.prevalence) if found else None,
+            verdicts.on_test_rows(result),
+            verdicts.failures(result) if found else None,
             verdicts.error_promise(promise) if promise else None,
             verdicts.precision_promise(result.acceptance),
             text(sentence(advice), "bold"),
@@ -87,36 +90,43 @@ def _classes(result: Validation, most: int) -> Group:
     rows = [
         [
             label,
-            f"{found.correct:,} of {found.rows:,}" if found.rows else "unmeasured",
+            verdicts.counts(found.recall, found.correct, found.rows) if found.rows else "unmeasured",
             *_figure(found.recall, found.recall_interval),
-            f"{found.correct:,} of {found.predicted:,}",
+            verdicts.counts(found.precision, found.correct, found.predicted),
             *_figure(found.precision, found.precision_interval),
         ]
         for label, found in verdicts.weakest_first(result)[:most]
     ]
-    rest = len(result.classes) - len(rows)
+    rest, weighting = len(result.classes) - len(rows), verdicts.weighting(result)
     return section(
         "Class by class, weakest first",
         table(rows, ["class", "found", "recall", "", "right when named", "precision", ""], right=range(1, 7)),
         text(f"{rest:,} more classes are in --html and --json.", "dim") if rest else None,
+        text(weighting, "dim") if weighting else None,
         *notes(result.caveats, "classes"),
     )
 
 
 def _mistakes(result: Validation) -> Group:
-    examples, ids = result._embeddings.examples, result._embeddings.ids
+    examples = None if modality_of(result.provenance.modality).has_pixels else result._embeddings.examples
 
-    def shown(row: int) -> str:
-        name = f"row {row}" if ids is None else str(ids[row])
-        if examples is None or (modality_of(result.provenance.modality).has_pixels and ids is not None):
-            return name
-        words = " ".join(examples[row].split())
-        return f"{name}: {words}" if len(words) <= 60 else f"{name}: {words[:60]}..."
+    def shown(row: int, place: str) -> str:
+        words = " ".join(examples[row].split()) if examples else ""
+        return f"{place}: {words[:60]}{'...' * (len(words) > 60)}" if words else place
 
-    mixups = [(each.actual, each.predicted, each.rows, shown(each.examples[0])) for each in result.confusions[:5]]
-    doubts = [(each.label, each.predicted, percent(each.probability), shown(each.row)) for each in result.doubts[:10]]
-    parts: dict[str, tuple[list[Any], list[str]]] = {
-        "The commonest mistakes": (mixups, ["class", "taken for", "rows", "such as"]),
-        "The first labels to check": (doubts, ["labelled", "looks like", "how sure", ""]),
-    }
-    return Group(*(section(title, table(rows, header, right=[2])) for title, (rows, header) in parts.items() if rows))
+    commonest = {each.actual: each for each in reversed(result.confusions)}
+    weakest = [commonest[label] for label, _ in verdicts.failing(result)[:3] if label in commonest]
+    mixups = [
+        (each.actual, each.predicted, each.rows, shown(each.examples[0], each.places[0]))
+        for each in dict.fromkeys([*result.confusions[:5], *weakest])
+    ]
+    doubts = [
+        (each.label, each.predicted, percent(each.probability), shown(each.row, each.place)) for each in result.doubts
+    ]
+    mistakes = section(
+        "The commonest mistakes, and those of the weakest classes",
+        table(mixups, ["class", "taken for", "rows", "such as"], right=[2]),
+        text("Every class's mistakes are in --html and --json.", "dim"),
+    )
+    to_check = section("The labels to check", table(doubts, ["labelled", "looks like", "how sure", ""], right=[2]))
+    return Group(mistakes if mixups else Group(), to_check if doubts else Group())

@@ -24,7 +24,7 @@ def learning_curve(result: Assessment, narrow: bool = False) -> Figure:
     assert result.evaluation is not None
     figure = new_figure(narrow, 4.1 if narrow else 3.7)
     points = [point for curve in result.curves for point in curve.points]
-    chance, target = 1 / result.evaluation.ways, result.labels.target if result.labels else result.target
+    chance, target = 1 / result.evaluation.ways, result.labels.target if result.labels and not result.target else None
     reach = [100 * value for value in (*_bands(points).ravel(), target) if value is not None]
     low, high = min(reach), max(reach)
     pad = max(0.06 * (high - low), 0.25)

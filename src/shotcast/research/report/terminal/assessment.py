@@ -20,7 +20,10 @@ def render_assessment(result: Assessment, name: str) -> Group:
     encoder = f", from {result.provenance.encoder}" if result.provenance.encoder else ""
     size = f"{result.rows:,} rows, {result.classes:,} classes, {count(result.dimensions, 'dimension')}{encoder}"
     parts: list[RenderableType] = [text(f"{name}: {size}", "bold"), "", render_validation(result.validation)]
-    parts += [text("The encoder, on balanced few-shot tasks", "bold underline"), ""]
+    apart = text(
+        "This compares encoders. It is not your classifier's accuracy, nor the labels that yours needs.", "dim"
+    )
+    parts += [text("The encoder, on balanced few-shot tasks", "bold underline"), apart, ""]
     if not result.evaluation or not result.geometry:
         return Group(*parts, *notes(result.caveats, "episodes"), "")
     shown = result.evaluation
@@ -42,7 +45,7 @@ def _accuracy(result: Assessment, shown: Evaluation) -> Group:
         first,
         table([covered[0], covered[1], [text(cell, "dim") for cell in covered[2]]], right=[1]),
         answers.spread_answer(shown),
-        *(f"{sentence} Add --ways all to plan for that." for sentence in more),
+        *(f"{sentence} Add --ways all for its curve." for sentence in more),
         *notes(result.caveats, "episodes"),
     )
 
@@ -58,7 +61,8 @@ def _labels(result: Assessment) -> Group:
         f"With more labels, on {answers.task(result.curves[0].points[0].ways, result.classes)}",
         table(rows, header, right=range(len(header))),
         text("~ marks a forecast, with its 95% interval. The rest is measured.", "dim") if forecast else None,
-        answers.labels_answer(result.labels, result.classes) if result.labels else None,
+        # A target has had its answer, for the classifier.
+        answers.labels_answer(result.labels, result.classes) if result.labels and not result.target else None,
         answers.best_head_answer(result),
         *notes(result.caveats, "curves"),
     )
