@@ -72,6 +72,8 @@ def assess(
     with progress_bar("Assessing") as progress:
         result = assessment.assess(embeddings, progress=progress, **task, **learning.options())
 
+    if result.validation and (project := learning.project([path], source)):
+        project.note_guesses(result.validation)
     if result.evaluation:
         task |= {"ways": ways or result.evaluation.ways, "shots": result.evaluation.shots}
     command = learning.command("assess", paths, source, **task | {"head": head, "alpha": alpha})

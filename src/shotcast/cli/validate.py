@@ -72,6 +72,8 @@ def validate(
     fit_command = learning.command("fit", paths, source, head=named, alpha=alpha, out="model.classifier")
     if project := learning.project([path], source):
         project.note_guesses(result)
+        if project.target and target in (None, project.target):
+            result = replace(result, advice=project.status().advice)
     save(result, json, html, command=command, fit_command=fit_command)
     screen = console()
     screen.print(render_validation(result, every_class=True))

@@ -3,19 +3,25 @@
 from dataclasses import replace
 
 from shotcast.data.split import Split
+from shotcast.data.split.reserve import Reserve
 from shotcast.measuring.advice import Advice, Standing, advise
 from shotcast.measuring.figures import Measured
 from shotcast.measuring.growth import Growth
 
 
 def advice_on_rounds(
-    split: Split, measured: Measured | None, test: Measured | None, growth: Growth | None, target: float, delta: float
+    split: Split,
+    reserve: Reserve,
+    measured: Measured | None,
+    test: Measured | None,
+    growth: Growth | None,
+    target: float | None,
+    delta: float,
 ) -> Advice:
     """As a project would give it, but that each further round is one more look at the same test rows."""
     rounds, tested = split.data.rounds, len(split.test)
     if rounds.open_tests:
         return Advice(kind="testing", reason="test_open", target=target, more=rounds.open_tests)
-    reserve = split.reserve(rounds.seed)
     now = Standing(
         target=target,
         delta=delta * replace(rounds, look=(rounds.look or 0) + 1).share,

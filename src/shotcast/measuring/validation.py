@@ -157,7 +157,8 @@ def validation_of(evidence: Evidence, safeguards: Safeguards, options: Options, 
     if target and promise and 1 - promise.error_bound >= target:
         advice = Advice(kind="proved", reason="met", target=target)
     elif target and split.data.rounds.last and not split.data.known.all():
-        advice = advice_on_rounds(split, figures, test, curve, target, options.delta)
+        reserve = split.reserve(split.data.rounds.seed)
+        advice = advice_on_rounds(split, reserve, figures, test, curve, target, options.delta)
     return Validation(
         measured=figures,
         classes=by_class(evidence, outcomes),

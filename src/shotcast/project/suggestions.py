@@ -1,6 +1,6 @@
 """A round of rows to label."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any
 
@@ -17,7 +17,8 @@ from shotcast.data.rounds import Rounds
 from shotcast.data.split import split_of
 from shotcast.learning.heads import Head, as_head
 from shotcast.learning.learner import Learner
-from shotcast.measuring.advice import Advice, Standing, advise
+from shotcast.measuring.advice import Advice
+from shotcast.measuring.standing import advice_on_rounds
 from shotcast.measuring.validation import Validation
 from shotcast.project.piles import Pile
 from shotcast.project.sheets import SHEET, sheet_lines, write_sheet
@@ -125,24 +126,9 @@ def _fair_rows(pile: Pile, queue: np.ndarray, wanted: dict[str, int]) -> dict[st
 
 
 def advise_pile(pile: Pile, found: Validation, target: float | None, seed: int) -> Advice:
-    """As a project would, but that each further round is one more look at the same test rows."""
-    data, split, promise = pile.data, split_of(pile.data), found.guarantee
-    if data.rounds.open_tests:
-        return Advice(kind="testing", reason="test_open", target=target, more=data.rounds.open_tests)
+    """With the reserve that the pile's sheets were drawn from."""
+    split, promise = split_of(pile.data), found.guarantee
     if target and promise and 1 - promise.error_bound >= target:
         return Advice(kind="proved", reason="met", target=target)
-    reserve, tested = pile.reserve(split, seed), len(split.test)
-    now = Standing(
-        target=target,
-        delta=found.options.delta * replace(data.rounds, look=(data.rounds.look or 0) + 1).share,
-        labels=len(split.fitted),
-        open_rows=len(reserve.open_to_the_chooser(split.test)[0]),
-        reserve=len(reserve.queue()) + tested,
-        random_share=1 / 4,
-    )
-    # Test rows in hand stay in the test, so where they know more than the random rows, they have the last word.
-    by_test = found.test and found.measured and found.test.rows > found.measured.rows
-    advice = advise(found.test if by_test else found.measured, None if by_test else found.growth, now)
-    if advice.kind != "ready" or advice.more is None:
-        return advice
-    return replace(advice, more=max(advice.more - tested, min(50, now.reserve - tested)))
+    reserve, delta = pile.reserve(split, seed), found.options.delta
+    return advice_on_rounds(split, reserve, found.measured, found.test, found.growth, target, delta)
