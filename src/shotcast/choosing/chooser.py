@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from shotcast.choosing.herding import coverage, herd
-from shotcast.core.backend import row_slices, to_host
+from shotcast.core.backend import in_parallel, row_slices, to_host
 from shotcast.data.split import Split
 from shotcast.learning.learner import Learner, Scorer
 from shotcast.learning.sample import Sample
@@ -63,5 +63,5 @@ def _remote(
     """The rows that are least like any known one, the furthest first."""
     rows = rows[: max(int(2e11) // known.size, _HERDED, least)]
     parts = row_slices(len(rows), known.shape[1])
-    covered = np.concatenate([coverage(directions(rows[part]), known) for part in parts])
+    covered = np.concatenate(list(in_parallel(lambda part: coverage(directions(rows[part]), known), parts, known)))
     return rows[np.argsort(covered)[: max(int(_REMOTE * len(rows)), least)]]

@@ -62,6 +62,9 @@ class Predictions(Sequence[Prediction]):
     def __len__(self) -> int:
         return len(self.rows)
 
+    def __iter__(self) -> Iterator[Prediction]:
+        return iter(self.rows)
+
     def __getitem__(self, index: Any) -> Any:
         return self.rows[index]
 

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from shotcast.core.backend import beside, cast, row_slices, to_host
+from shotcast.core.backend import beside, cast, in_parallel, row_slices, to_host
 from shotcast.data.dataset import first_alike
 from shotcast.data.features import Features
 
@@ -128,15 +128,18 @@ def _near(features: Features, rows: np.ndarray) -> np.ndarray:
 def _nearest_distances(sketch: _Sketch, rows: np.ndarray, probes: np.ndarray) -> np.ndarray:
     """[probes, neighbours], ascending. Of many rows, each run gives only its nearest, which hides no cliff."""
     points, run = sketch(rows[probes]), 1 + len(rows) // 2048
-    nearest = []
-    for start in range(0, len(rows), run * (1 + 2048 // run)):
-        others = sketch(rows[start : start + run * (1 + 2048 // run)])
+
+    def nearest(start: int) -> np.ndarray:
+        others = sketch(rows[start : start + step])
         squares = (-2 * points) @ others.T
         squares += np.vecdot(others, others)
         inside = np.flatnonzero((probes >= start) & (probes < start + len(others)))
         squares[inside, probes[inside] - start] = np.inf
-        nearest.append(np.minimum.reduceat(squares, np.arange(0, len(others), run), axis=1) if run > 1 else squares)
-    squares = np.sort(np.concatenate(nearest, axis=1), axis=1)[:, :-1][:, :_NEIGHBOURS]
+        return np.minimum.reduceat(squares, np.arange(0, len(others), run), axis=1) if run > 1 else squares
+
+    step = run * (1 + 2048 // run)
+    found = in_parallel(nearest, range(0, len(rows), step), points)
+    squares = np.sort(np.concatenate(list(found), axis=1), axis=1)[:, :-1][:, :_NEIGHBOURS]
     return np.sqrt((squares + np.vecdot(points, points)[:, None]).clip(_ROUNDING**2))
 
 

@@ -66,6 +66,11 @@ class Task:
         return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 
     @staticmethod
+    def probabilities(logits: np.ndarray) -> np.ndarray:
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    @staticmethod
     def of_label(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Each row's score or probability for a label."""
         return values[np.arange(len(labels)), labels]

@@ -27,9 +27,10 @@ class Calibration:
     bend: float = 0.0
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        centred, possible = _centred(scores), np.isfinite(scores)
-        bent = np.arcsinh(self.bend * centred) / self.bend if self.bend else centred
-        return np.exp(Task.log_probabilities(np.where(possible, bent / self.temperature, -1e300)))
+        centred = _centred(scores)
+        logits = (np.arcsinh(self.bend * centred) / self.bend if self.bend else centred) / self.temperature
+        logits[~np.isfinite(scores)] = -1e300
+        return Task.probabilities(logits)
 
 
 def _centred(scores: np.ndarray) -> np.ndarray:

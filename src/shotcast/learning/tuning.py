@@ -39,7 +39,7 @@ class TuningRows:
 
     def _loss(self, scores: np.ndarray) -> float:
         task = self.sample.task
-        misses = np.exp(task.log_probabilities(scores * self.factors(scores)[0])) - task.targets(self.labels)
+        misses = task.probabilities(scores * self.factors(scores)[0]) - task.targets(self.labels)
         return float(self.weights @ np.vecdot(misses, misses))
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from shotcast.core.backend import row_slices
+from shotcast.core.backend import blas_threads, row_slices
 from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.results import Result
 from shotcast.data.copies import copies_in
@@ -50,7 +50,8 @@ def find_drift(reference: Reference, transform: Transform, features: Features, g
         return Drift(detected=False, p_value=None, rows=np.arange(0), tested=0, caveats=(caveat,))
 
     pooled = np.concatenate([reference.place(transform, features, rows), fair])
-    p_value, graph, counts = one_sidedness(pooled, len(rows), rng)
+    with blas_threads(1):  # its products are small, and between them idle threads would spin
+        p_value, graph, counts = one_sidedness(pooled, len(rows), rng)
 
     caveats, new = [], np.arange(0)
     if detected := p_value <= 0.05:
