@@ -102,6 +102,23 @@ def test_features_from_another_encoder_are_refused():
     np.testing.assert_array_equal(model.predict(moved), model.predict(rows.features))
 
 
+@pytest.mark.parametrize(
+    ("name", "unit", "sureness", "refused", "sizes", "bound"),
+    [
+        ("v2-two-scales", 1, [0.96083, 0.80915, 0.93996, 0.88194, 0.97589, 0.94164, 0.61269], [6], [6], 0.179064),
+        ("v3", 900, [0.96246, 0.76579, 0.97297, 0.93426, 0.97883, 0.95586, 0.82829], [0], [1, 6], 0.175039),
+    ],
+)
+def test_a_stored_classifier_answers_as_it_did_when_it_was_saved(tmp_path, name, unit, sureness, refused, sizes, bound):
+    FewShotClassifier.load(SAMPLES / f"classifier-{name}.safetensors").save(tmp_path / "again")
+    rows = blobs(3, 4, 4, noise=0.75).features[:7] * [1, unit, 1, 1]
+    for model in map(FewShotClassifier.load, (SAMPLES / f"classifier-{name}.safetensors", tmp_path / "again")):
+        assert model.predict_proba(rows).max(axis=1) == pytest.approx(sureness, abs=1e-4)
+        assert np.flatnonzero(~model.accepts(rows)).tolist() == refused
+        assert np.flatnonzero(model.predict_set(rows, coverage=0.95).sum(axis=1) > 1).tolist() == sizes
+        assert model.guarantee_.error_bound == pytest.approx(bound, abs=1e-6)
+
+
 def test_version_1_still_opens_and_other_files_are_refused(tmp_path):
     model = FewShotClassifier.load(SAMPLES / "classifier-v1.safetensors")
     assert model.predict([[0, 1], [9, 9]]).tolist() == ["007", "café"]

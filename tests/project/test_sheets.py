@@ -137,8 +137,10 @@ def test_rounds_of_sheets_keep_to_one_reserve(name):
         assert ((given.roles == "test").sum(), given.rounds) == (10 * turn, Rounds(turn))
 
 
-def test_version_1_of_a_sheet_opens():
-    emb = with_sheets(POOL, Path(__file__).parents[1] / "samples" / "sheet-v1.csv")
+@pytest.mark.parametrize(("version", "random"), [(1, 0), (2, 2)])
+def test_each_version_of_a_sheet_opens(version, random):
+    emb = with_sheets(POOL, Path(__file__).parents[1] / "samples" / f"sheet-v{version}.csv")
+    assert (emb.roles == "random").sum() == random
     assert dict(zip(emb.ids, emb.labels, strict=True)).items() <= TRUTH.items()
     assert (len(emb), (emb.roles == "test").sum(), emb.rounds) == (8, 3, Rounds(1))
 
