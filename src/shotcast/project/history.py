@@ -1,7 +1,7 @@
 """Labels as events. Nothing is overwritten, so a correction, an undo and two people's agreement are all queries."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,6 +27,13 @@ class Answer:
     by: str
     time: float
     undone: bool
+
+
+@dataclass(frozen=True)
+class Class:
+    name: Label
+    rows: int
+    description: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,12 +63,12 @@ def as_person(by: Any) -> str:
 
 def record(
     store: Store,
-    kind: Literal["label", "skip", "rename", "merge"],
+    kind: Literal["label", "skip", "rename", "merge", "describe"],
     changes: Iterable[tuple[int | None, Label | None, Label | None]],
     person: str,
     source: str | None = None,
 ) -> None:
-    """Each change is a row, a label and an old label. They are one action, which one undo takes back."""
+    """Each change is a row, a label, and an old label or a description. One undo takes them all back."""
     with store.writing():
         action, now = store.last_event + 1, time.time()
         store.run_each(
@@ -100,14 +107,20 @@ class History:
         self.answers: list[Answer] = []
         self._renames: list[tuple[int, Label, Label]] = []
         self._merges: list[tuple[int, bool]] = []
+        self._described: list[tuple[bool, Label, str]] = []
         later: dict[str, Label] = {}
+        merged: set[str] = set()
         events = store.run("SELECT event, kind, row, label, old, person, time, undone FROM events ORDER BY event DESC")
         for event, kind, row, label, old, person, when, undone in events:
             name = None if label is None else later.get(as_text(label), label)
             if kind in ("label", "skip"):
                 self.answers.append(Answer(event, row, name, person, when, undone is not None))
+            elif undone is None and name is not None and kind == "describe":
+                self._described.append((as_text(label) in merged, name, old))
             elif undone is None and name is not None:
                 later[as_text(old)] = name
+                if kind == "merge" or as_text(label) in merged:
+                    merged.add(as_text(old))
                 self._renames.append((event, old, label))
                 self._merges.append((event, kind == "merge"))
         self.answers.reverse()
@@ -133,7 +146,16 @@ class History:
 
     @property
     def classes(self) -> list[Label]:
-        return sorted({as_text(label): label for label in self.labels.values()}.values(), key=as_text)
+        """Those that have a row or a description."""
+        names = [*(name for _, name, _ in self._described), *self.labels.values()]
+        return sorted({as_text(name): name for name in names}.values(), key=as_text)
+
+    def counted(self) -> list[Class]:
+        """A class keeps its own newest description when another is merged into it."""
+        sizes, descriptions = Counter(map(as_text, self.labels.values())), dict[str, str]()
+        for _, name, description in sorted(self._described, key=lambda each: each[0]):
+            descriptions.setdefault(as_text(name), description)
+        return [Class(name, sizes[as_text(name)], descriptions.get(as_text(name))) for name in self.classes]
 
     def renamed(self, names: Sequence[Label], since: int) -> list[Label]:
         """What classes are called now that had these names at event `since`."""
@@ -167,9 +189,12 @@ class History:
 def agreement(store: Store, history: History) -> Agreement | None:
     """Its share is of first labels, on rows that were offered twice: those that people went back to are no sample."""
     firsts: dict[int, dict[str, str]] = defaultdict(dict)
+    settled = set[int]()
     twice = set(store.column("SELECT row FROM offers WHERE second"))
     for answer in history.answers:
         if answer.row in twice and answer.label is not None and not answer.undone:
+            if len(firsts[answer.row]) > 1:
+                settled.add(answer.row)
             firsts[answer.row].setdefault(answer.by, as_text(answer.label))
     same = [len(set(list(said.values())[:2])) == 1 for said in firsts.values() if len(said) > 1]
     if not same:
@@ -177,7 +202,7 @@ def agreement(store: Store, history: History) -> Agreement | None:
     disputed = {
         store.value("SELECT id FROM rows WHERE row = ?", row): said
         for row, said in history.opinions().items()
-        if len(said) == 2 and len(set(map(as_text, said.values()))) > 1
+        if row not in settled and len(said) == 2 and len(set(map(as_text, said.values()))) > 1
     }
     share = sum(same) / len(same)
     return Agreement(rows=len(same), share=share, interval=wilson(share, len(same)), disputed=disputed)

@@ -3,51 +3,48 @@
 from __future__ import annotations
 
 import os
-import threading
 import warnings
-from dataclasses import dataclass, replace
-from datetime import date
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
-from shotcast.classifier.model import Model, fit, measure
-from shotcast.core.caveats import Caveat, Kind, gathered
-from shotcast.core.errors import InputError, count, fraction, one_of, whole_number
+from shotcast.classifier.model import Model
+from shotcast.classifier.predictions import Prediction
+from shotcast.classifier.predictor import Predictor
+from shotcast.core.errors import InputError, count, fraction, whole_number
 from shotcast.core.files import as_path
 from shotcast.core.limits import check_limit
 from shotcast.core.results import Label, Progress
 from shotcast.data.checks import as_text, check_options
 from shotcast.data.embeddings import Embeddings
-from shotcast.data.modality import modality_of
+from shotcast.data.modality import Modality, Preview, modality_of
+from shotcast.data.provenance import Provenance
+from shotcast.data.read.examples import text_rows
 from shotcast.data.rows import Rows
 from shotcast.encoding.encoder import Options
-from shotcast.measuring.advice import size_of_test
-from shotcast.measuring.outcomes import FitEvidence
+from shotcast.encoding.serving import Embedder
 from shotcast.measuring.validation import Validation
-from shotcast.project import attempts, history, offers, service, status, transfers
+from shotcast.project import ahead, attempts, guesses, history, offers, proving, requests, search, transfers
 from shotcast.project.batches import add_rows
-from shotcast.project.books import Books
-from shotcast.project.chunks import Embedded, add_chunk, load_embedded
-from shotcast.project.embedding import embed_waiting, encoder_of, waiting_rows
-from shotcast.project.history import Answer, History, as_label, as_person
+from shotcast.project.blank import check_filled
+from shotcast.project.embedding import embed_waiting, encoder_of
+from shotcast.project.guesses import Guess
+from shotcast.project.history import Answer, Class, History, as_label, as_person
 from shotcast.project.pictures import located
+from shotcast.project.present import TOO_EARLY, Present
+from shotcast.project.ready import keep_features
 from shotcast.project.settings import settle
 from shotcast.project.sheets import is_sheet
 from shotcast.project.sources import read_source
 from shotcast.project.status import Item, Status
 from shotcast.project.suggestions import Suggestions
+from shotcast.project.summary import status_of
 
 if TYPE_CHECKING:
     from shotcast.classifier.estimator import FewShotClassifier
-
-
-@dataclass(frozen=True, eq=False)
-class _Moment:
-    books: Books
-    model: Model
-    evidence: FitEvidence
-    validation: Validation
 
 
 class Project:
@@ -80,9 +77,7 @@ class Project:
         self._options, self._encoder = Options(**options), encoder
         given = {"target": target, "delta": delta, "overlap": overlap, "hold": hold, "layer": layer}
         self._store = settle(folder, encoder, several=several, seed=seed, prompt=self._options.prompt, **given)
-        self._loaded: tuple[object, Embedded | None] = (None, None)
-        self._fitted: tuple[object, _Moment | None] = (None, None)
-        self._fitting = threading.RLock()
+        self._present, self._embedder = Present(self._store), cast(Embedder | None, None)
 
     @property
     def folder(self) -> os.PathLike[str]:
@@ -106,8 +101,23 @@ class Project:
         """How many sheets it has given out."""
         return self._store.setting("rounds", 0)
 
+    @property
+    def modality(self) -> Modality:
+        """What it embeds. Features that came ready are vectors."""
+        return modality_of(self._store.setting("provenance")["modality"] if self._store.setting("embeds") else None)
+
+    @property
+    def has_features(self) -> bool:
+        """Whether any row is embedded, so that labelling can start."""
+        return bool(self._store.value("SELECT 1 FROM chunks"))
+
+    @property
+    def revision(self) -> tuple[Any, ...]:
+        """The number of the last event, and whatever else a status rests on. It is quick to read."""
+        return self._store.revision
+
     def __len__(self) -> int:
-        return self._store.value("SELECT coalesce(max(row) + 1, 0) FROM rows")
+        return self._store.size
 
     def __repr__(self) -> str:
         return f"Project({str(self.folder)!r}, {count(len(self), 'row')})"
@@ -137,7 +147,7 @@ class Project:
         if isinstance(source, str | os.PathLike) and is_sheet(as_path(source), options.get("encoding")):
             return self._add_sheet(source, person, options.get("encoding"), skip_blank)
         rows = source if isinstance(source, Rows) else self.read(source, **options)
-        self._close_test()
+        self._present.close_test()
         if rows.raw:
             ids, _ = add_rows(store, rows, random=random, person=person)
             if embed:
@@ -145,7 +155,7 @@ class Project:
             return ids
         with store.lock("embedding"):
             ids, numbers = add_rows(store, rows, random=random, person=person)
-            self._keep_features(rows, numbers)
+            keep_features(store, rows, numbers)
         return ids
 
     def read(self, source: Any, **options: Any) -> Rows:
@@ -153,17 +163,11 @@ class Project:
         embeds = self._store.setting("embeds", self._encoder is not None or self.encoder is not None)
         return read_source(source, embeds=embeds, **options)
 
-    def _keep_features(self, rows: Rows, numbers: np.ndarray) -> None:
-        """Of the rows that have none yet: the new ones, or those of an `add` that was cut off."""
-        store = self._store
-        for batch in store.column("SELECT batch FROM batches WHERE batch NOT IN (SELECT batch FROM chunks)"):
-            first, last = store.run("SELECT min(row), max(row) FROM rows WHERE batch = ?", batch)[0]
-            if (new := (numbers >= first) & (numbers <= last)).any():
-                add_chunk(store, batch, numbers[new], rows.values if new.all() else rows.values[new])
-
     def _add_sheet(self, path: Any, person: str, encoding: str | None, skip_blank: bool) -> list[Label]:
-        if (embedded := self._embedded()) is None:
+        if (embedded := self._present.embedded()) is None:
             raise InputError(f"{path} is a sheet, and the project has no rows yet. Add its pile first.")
+        if not skip_blank:
+            check_filled([as_path(path)], encoding)
         numbers, caveats = transfers.take_sheet(
             self._store, embedded, as_path(path), person, encoding=encoding, skip_blank=skip_blank
         )
@@ -186,10 +190,50 @@ class Project:
         return number
 
     def _item(self, number: int) -> Item:
-        name, example = self._store.run("SELECT id, example FROM rows WHERE row = ?", number)[0]
+        name, example = self._store.shown(number)
+        return Item(name, located(self._store, number) if self.modality.has_pixels else example)
+
+    def preview(self, id: Label, pixels: int = 640) -> Preview:
+        """A row as a page shows it. One that waits in the reserve is refused."""
+        return self.modality.preview(self._item(self._showable(id)).example or "", pixels)
+
+    def _showable(self, id: Label) -> int:
+        if not search.may_show(self._store, self._present.embedded(), number := self._number(id)):
+            raise InputError(f"Row {id!r} has not come up yet. Give an id that `next` or `search` gave.")
+        return number
+
+    def search(
+        self, words: str = "", *, meaning: bool = False, like: Label | None = None, count: int = 50
+    ) -> list[Item]:
+        """Rows that nobody has been offered, outside the reserve. Their labels count as chosen.
+
+        They hold all the `words`; or are nearest to them in `meaning`; or are nearest to the row with the id `like`.
+        """
+        books, count = self._present.books(), whole_number("count", count)
+        if books is None:
+            return []
+        if like is not None:
+            if not books.embedded.has(number := self._showable(like)):
+                raise InputError(f"Row {like!r} is not embedded. Wait for it, or search by another.")
+            vector = books.embedded.data.features.take(books.embedded.rows([number]))[0]
+        elif meaning:
+            embedder = self._for_text(words, books.embedded.data.provenance)
+            vector = embedder(text_rows([words])).layers[embedder.layer].values[0]
+        else:
+            return [Item(*self._store.shown(row)) for row in search.by_words(books, words, count)]
+        return [Item(*self._store.shown(row)) for row in search.by_meaning(books, np.asarray(vector), count)]
+
+    def _for_text(self, text: str, origin: Provenance) -> Embedder:
+        if not self.modality.has_tokens or not text.strip():
+            raise InputError("That takes a project of texts, and some words. Else look for rows that are like one row.")
+        self._embedder = self._embedder or self._new_embedder(origin)
+        return self._embedder
+
+    def _new_embedder(self, origin: Provenance) -> Embedder:
         store = self._store
-        moves = store.setting("embeds") and modality_of(store.setting("provenance")["modality"]).has_pixels
-        return Item(name, located(store, number) if moves else example)
+        named = store.setting("embeds") and (self._encoder is not None or not store.setting("encoder_is_an_object"))
+        encoder = encoder_of(store, self._encoder) if named else self._encoder
+        return Embedder(origin, encoder=encoder, options=replace(self._options, cache=False))
 
     # Labels
 
@@ -199,19 +243,48 @@ class Project:
 
     def sheet(self, count: int = 100, *, by: str | None = None) -> Suggestions:
         """The same rows as `next`, to write with `to_csv` or `to_html`. `add` takes the sheet back."""
-        numbers, embedded = self._offer(count, by), self._embedded()
+        numbers, embedded = self._offer(count, by), self._present.embedded()
         if not numbers or embedded is None:
             raise InputError("No row is left to offer. Add rows, or bring in the sheets that are out.")
         return transfers.as_round(self._store, embedded, numbers, [self._item(each).example for each in numbers])
 
     def _offer(self, count: int, by: str | None) -> list[int]:
         check_limit("suggestions", whole_number("count", count, least=0))
-        self._close_test()
-        return offers.offer(self._store, count, as_person(by), self._books)
+        self._present.close_test()
+        return offers.offer(self._store, count, as_person(by), self._present.books)
+
+    def plan_ahead(self) -> None:
+        """Choose further rows now if few are left, so that `next` need not."""
+        ahead.plan(self._present)
+
+    def unanswered(self, ids: Iterable[Label], *, by: str | None = None) -> list[Label]:
+        """Those of some offered rows that still want this person's answer. An open test puts all others off."""
+        waiting = ahead.waiting(self._store, as_person(by))
+        return [id for id in ids if as_text(id) in waiting]
 
     def label(self, id: Label, label: Label, *, by: str | None = None) -> None:
         """It is on disk when this returns. Labelling a row again corrects it."""
         history.record(self._store, "label", [(self._number(id), as_label(label), None)], as_person(by))
+
+    def label_many(
+        self, ids: Iterable[Label], label: Label, *, by: str | None = None, since: int | None = None, sender: str = ""
+    ) -> int:
+        """One label for several rows, which one undo takes back. Gives how many rows took it.
+
+        A label that comes late names the last event that its `sender` knew of. It yields to what others did `since`.
+        """
+        store, label = self._store, as_label(label)
+        with store.writing():
+            numbers = dict.fromkeys(map(self._number, ids))
+            taken = set() if since is None else requests.labelled_by_others(store, since, sender)
+            label = label if since is None else History(store).renamed([label], since)[0]
+            changes = [(number, label, None) for number in numbers if number not in taken]
+            history.record(store, "label", changes, as_person(by))
+        return len(changes)
+
+    def once(self, key: str, *, sender: str = "") -> AbstractContextManager[bool]:
+        """For a change that may be sent twice: `with project.once(key) as new`, and make the change there if `new`."""
+        return requests.once(self._store, key, sender)
 
     def skip(self, id: Label, *, by: str | None = None) -> None:
         """Pass over a row. A random or test row then counts as an error, until it has a label."""
@@ -225,12 +298,30 @@ class Project:
             merges = as_text(new) in set(map(as_text, past.classes)) - {as_text(old)}
             history.record(self._store, "merge" if merges else "rename", [(None, new, old)], as_person(by))
 
-    def undo(self, *, by: str | None = None) -> bool:
-        """Take back the latest label, skip, rename or import: that person's, or anyone's. False if there is none."""
+    def describe(self, name: Label, description: str, *, by: str | None = None) -> None:
+        """Say what belongs in a class, for those who label. The class need not have a row yet."""
+        words = str(description).strip().encode(errors="replace").decode()
+        history.record(self._store, "describe", [(None, as_label(name), words)], as_person(by))
+
+    def undo(self, *, by: str | None = None, key: str | None = None) -> bool:
+        """Take back the latest change: that person's, or anyone's; or that of `once(key)`. False if there is none."""
+        if key is not None:
+            return requests.mark(self._store, key, undone=True)
         return history.undo(self._store, None if by is None else as_person(by))
 
-    def redo(self, *, by: str | None = None) -> bool:
+    def redo(self, *, by: str | None = None, key: str | None = None) -> bool:
+        if key is not None:
+            return requests.mark(self._store, key, undone=False)
         return history.redo(self._store, None if by is None else as_person(by))
+
+    def classes(self) -> list[Class]:
+        """Each with its number of rows and its description."""
+        return History(self._store).counted()
+
+    def recent(self, count: int = 50, *, words: str = "") -> list[tuple[Item, Answer]]:
+        """Rows with their standing answers, the newest first. `words` are looked for in text, label and author."""
+        answers = search.recent(self._store, words, whole_number("count", count))
+        return [(Item(*self._store.shown(answer.row)), answer) for answer in answers]
 
     def labels(self) -> dict[Label, Label]:
         """Each labelled row's label, by its id."""
@@ -249,52 +340,11 @@ class Project:
 
     # Figures and classifiers
 
-    def _embedded(self) -> Embedded | None:
-        with self._store.reading():
-            key = self._store.value("SELECT count(*) FROM chunks"), self._store.setting("repeats")
-            if self._loaded[0] != key:
-                self._loaded = key, load_embedded(self._store)
-            return self._loaded[1]
-
-    def _books(self) -> Books | None:
-        with self._store.reading():
-            embedded = self._embedded()
-            return None if embedded is None else Books.of(self._store, embedded)
-
-    def _moment(self) -> _Moment | None:
-        """The classifier on every label so far. It is fitted again only when something has changed."""
-        with self._fitting:
-            self._close_test()
-            books = self._books()
-            if books is None or not books.can_fit:
-                return None
-            data = books.data
-            key = books.embedded, books.labels, data.roles.tobytes(), data.rounds, self.target, books.event
-            if self._fitted[0] != key:
-                model, evidence = fit(books.split, attempts.settings_of(self._store))
-                model = service.without_promise_notes(model)
-                self._fitted = key, _Moment(books, model, evidence, measure(model, evidence, self.target))
-            return self._fitted[1]
-
-    def _close_test(self) -> None:
-        """Freeze the open test's classifier if that was cut off, and look at its rows if all have an answer."""
-        store = self._store
-        if not (test := attempts.open_attempt(store)) or (test.file and attempts.unanswered(store, test)):
-            return
-        with store.lock("proving"):
-            if (test := attempts.open_attempt(store)) and not test.file and (books := self._books()):
-                attempts.freeze(store, test, books)
-            with store.reading():
-                test, books = attempts.open_attempt(store), self._books()
-                ready = test and not attempts.unanswered(store, test)
-            if test and books and ready:
-                attempts.close(store, test, books)
-
     def embeddings(self) -> Embeddings:
         """The rows as the classifier of this moment has them, without the labels of an open test."""
-        self._close_test()
-        if (books := self._books()) is None or not books.can_fit:
-            raise InputError(_TOO_EARLY)
+        self._present.close_test()
+        if (books := self._present.books()) is None or not books.can_fit:
+            raise InputError(TOO_EARLY)
         return Embeddings.of(books.data)
 
     def note_guesses(self, validation: Validation) -> None:
@@ -304,47 +354,32 @@ class Project:
             *(row for each in validation.confusions for row in each.examples),
         ]
         ids = validation._embeddings.ids
-        with self._store.writing():
-            latest = History(self._store).latest
-            numbers = [self._number(name) for name in ([] if ids is None else ids[rows].tolist())]
-            shown = [(number, latest[number].event) for number in numbers if number in latest]
-            self._store.run_each("INSERT OR IGNORE INTO guesses_shown VALUES (?, ?)", shown)
+        guesses.note(self._store, [self._number(name) for name in ([] if ids is None else ids[rows].tolist())])
 
-    def status(self) -> Status:
-        """The figures for every label so far, and what to do next."""
-        store, moment, waiting = self._store, self._moment(), waiting_rows(self._store)
-        books = moment.books if moment else self._books()
-        measured = moment.validation.measured if moment else None
-        validation = moment.validation if moment and measured and measured.rows >= status.FEWEST_SCORED else None
-        if validation:
-            self.note_guesses(validation)
-        past = books.history if books else History(store)
-        proved, used = service.proved(store, past), service.in_service(store, past)
-        caveats = [*(validation.caveats if validation else ()), *(proved.notes if proved else ())]
-        if waiting:
-            note = f"{count(waiting, 'row')} are not embedded yet, and take no part. Add the same input again."
-            caveats.append(Caveat(Kind.NOT_EMBEDDED, note))
-        return Status(
-            advice=status.advice_for(store, validation, status.standing_of(store, books, waiting)),
-            validation=validation,
-            guarantee=proved.model.kept().guarantee if proved else None,
-            tries=tuple(each.error_bound for each in attempts.attempts(store) if each.traffic == store.traffic),
-            comparison=status.compared(used.model, used.since, moment.books, moment.evidence)
-            if used and moment
-            else None,
-            agreement=history.agreement(store, past),
-            batches=status.batches_of(store),
-            rows={
-                "all": len(self),
-                "labelled": len(past.labels),
-                "skipped": len(past.latest) - len(past.labels),
-                "not embedded": waiting,
-                "unusable": store.value("SELECT count(*) FROM rows WHERE note IS NOT NULL"),
-            },
-            out=status.rows_out(store),
-            encoder=self.encoder,
-            caveats=gathered(*caveats),
-        )
+    def status(self, *, shown: bool = True) -> Status:
+        """The figures for every label so far, and what to do next. Its guesses are noted, if they are `shown`."""
+        found = status_of(self._present, self.encoder)
+        if shown and found.validation:
+            self.note_guesses(found.validation)
+        return found
+
+    def disputed(self, count: int = 20) -> list[Guess]:
+        """The labels that the classifier of the last status contradicts most, and that nobody has checked since."""
+        moment = self._present.last_moment or self._present.moment()
+        return guesses.disputed(self._store, moment, count) if moment else []
+
+    def mistakes(self, label: Label, count: int = 20) -> list[Guess]:
+        """The scored rows of one class that the classifier of the last status got wrong."""
+        moment = self._present.last_moment or self._present.moment()
+        return guesses.mistakes(self._store, moment, label, count) if moment else []
+
+    def guess(self, text: str) -> Prediction:
+        """What the classifier of the last status makes of a text. That does not put it in service."""
+        if (moment := self._present.last_moment or self._present.moment()) is None:
+            raise InputError(TOO_EARLY)
+        embedder = self._for_text(text, moment.model.provenance)
+        guesses.note_text(self._store, text.strip())
+        return Predictor(moment.model, embedder).label(text_rows([text]))[0]
 
     def prove(self, size: int | None = None, *, min_precision: float | None = None) -> int:
         """Freeze the classifier, and draw its test. `next` then gives the test's rows, until all have an answer.
@@ -352,24 +387,7 @@ class Project:
         By default the test is sized to prove the target. `min_precision` also asks for a promise on accepted rows.
         The result is the test's size. While a test is open, this changes nothing.
         """
-        store, moment = self._store, self._moment()
-        precision = None if min_precision is None else fraction("min_precision", min_precision)
-        if test := attempts.open_attempt(store):
-            return len(attempts.test_rows(store, test))
-        if moment is None:
-            raise InputError(_TOO_EARLY)
-        if obstacle := moment.books.split.why_no_fair_draw():
-            raise InputError(f"Nothing can be proved: {obstacle}")
-        if size is None:
-            now, found = status.standing_of(store, moment.books, 0), moment.validation
-            if now.target is None:
-                raise InputError("There is no target to size the test by. Set one, or give the test's size (--size).")
-            if found.measured is None or now.reserve < 2:
-                raise InputError("Too few random rows have labels, or are left, to size a test. Label or add more.")
-            size = size_of_test(found.measured, found.growth, now)
-        attempts.start(store, whole_number("size", size), precision)
-        self._close_test()
-        return size
+        return proving.start_test(self._present, size, min_precision)
 
     def abandon(self) -> None:
         """Give up the open test with no look at it. The try is spent, and its rows become random rows."""
@@ -377,38 +395,11 @@ class Project:
 
     def model(self, which: Literal["proved", "current"] | None = None, *, ask: bool = False) -> Model:
         """What `classifier` gives, as it is stored. With `ask`, an outdated promise is not taken unasked."""
-        store = self._store
-        if which is not None:
-            one_of("which", which, ("proved", "current"))
-        self._close_test()
-        proved = None if which == "current" else service.proved(store, History(store))
-        if proved and proved.outdated and ask and which is None:
-            raise InputError(
-                f"{proved.outdated} Which classifier is meant? Give --which proved for the one with that promise, "
-                "or --which current for one on every label so far, which has none."
-            )
-        if proved:
-            note = f"This is the proved classifier, which was frozen on {date.fromtimestamp(proved.time)}."
-            return proved.model.noting(Caveat(Kind.WHICH_CLASSIFIER, note), *proved.notes)
-        if which == "proved":
-            raise InputError("No classifier has been proved yet. Run `shotcast prove`, or take the current one.")
-        if (moment := self._moment()) is None:
-            raise InputError(_TOO_EARLY)
-        service.hand_out(store, moment.model, moment.books.event)
-        note = "This is the classifier of this moment, on every label so far. It is measured, and has no promise."
-        return moment.model.noting(Caveat(Kind.WHICH_CLASSIFIER, note))
+        return proving.model_of(self._present, which, ask)
 
     def classifier(self, which: Literal["proved", "current"] | None = None, *, ask: bool = False) -> FewShotClassifier:
         """The newest proved classifier, with `guarantee_`, or else that of this moment. Its first caveat says which."""
         from shotcast.classifier.estimator import FewShotClassifier
-        from shotcast.classifier.predictor import Predictor
-        from shotcast.encoding.serving import Embedder
 
-        model, store = self.model(which, ask=ask), self._store
-        named = store.setting("embeds") and (self._encoder is not None or not store.setting("encoder_is_an_object"))
-        encoder = encoder_of(store, self._encoder) if named else self._encoder
-        embedder = Embedder(model.provenance, encoder=encoder, options=replace(self._options, cache=False))
-        return FewShotClassifier.of(Predictor(model, embedder))
-
-
-_TOO_EARLY = "There is no classifier yet: that takes labels of two classes. Label some rows first."
+        model = self.model(which, ask=ask)
+        return FewShotClassifier.of(Predictor(model, self._new_embedder(model.provenance)))

@@ -51,6 +51,7 @@ CREATE TABLE events (
     person TEXT NOT NULL, time REAL NOT NULL, source TEXT, undone REAL
 );
 CREATE INDEX events_of_a_row ON events (row);
+CREATE TABLE requests (key TEXT PRIMARY KEY, sender TEXT NOT NULL, action INTEGER);
 CREATE TABLE guesses_shown (row INTEGER PRIMARY KEY, event INTEGER NOT NULL);
 CREATE TABLE attempts (
     attempt INTEGER PRIMARY KEY, traffic INTEGER NOT NULL, number INTEGER NOT NULL, time REAL NOT NULL,
@@ -152,6 +153,22 @@ class Store:
     def set(self, **values: object) -> None:
         with self.writing():
             self.run_each("REPLACE INTO settings VALUES (?, ?)", [(k, json.dumps(v)) for k, v in values.items()])
+
+    def shown(self, row: int) -> tuple[Any, ...]:
+        """A row's id and example."""
+        return self.run("SELECT id, example FROM rows WHERE row = ?", row)[0]
+
+    @property
+    def size(self) -> int:
+        return self.value("SELECT coalesce(max(row) + 1, 0) FROM rows")
+
+    @property
+    def revision(self) -> tuple[object, ...]:
+        """It changes with anything that a status rests on."""
+        query = """SELECT max(event), total(undone), (SELECT max(row) FROM rows), (SELECT count(*) FROM chunks),
+            (SELECT count(*) + count(closed_at) FROM attempts), (SELECT value FROM settings WHERE name = 'target')
+            FROM events"""
+        return self.run(query)[0]
 
     @property
     def traffic(self) -> int:

@@ -1,0 +1,78 @@
+"""A project as it is now: its rows, its books and its classifier, each worked out again only when it has changed."""
+
+import threading
+from dataclasses import dataclass
+
+from shotcast.classifier.model import Model, fit, measure
+from shotcast.measuring.outcomes import FitEvidence
+from shotcast.measuring.validation import Validation
+from shotcast.project import attempts, service
+from shotcast.project.books import Books
+from shotcast.project.chunks import Embedded, load_embedded
+from shotcast.project.store import Store
+
+TOO_EARLY = "There is no classifier yet: that takes labels of two classes. Label some rows first."
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    books: Books
+    model: Model
+    evidence: FitEvidence
+    validation: Validation
+
+
+class Present:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._loaded: tuple[object, Embedded | None] = (None, None)
+        self._fitted: tuple[object, Moment | None] = (None, None)
+        self._fitting = threading.RLock()
+
+    @property
+    def last_moment(self) -> Moment | None:
+        """That of the last fit, with no wait for another."""
+        return self._fitted[1]
+
+    def embedded(self) -> Embedded | None:
+        with self.store.reading():
+            key = self.store.value("SELECT count(*) FROM chunks"), self.store.setting("repeats")
+            loaded = self._loaded  # another thread may see another moment, and put its own here
+            if loaded[0] != key:
+                self._loaded = loaded = key, load_embedded(self.store)
+            return loaded[1]
+
+    def books(self) -> Books | None:
+        with self.store.reading():
+            embedded = self.embedded()
+            return None if embedded is None else Books.of(self.store, embedded)
+
+    def moment(self) -> Moment | None:
+        """The classifier on every label so far."""
+        with self._fitting:
+            self.close_test()
+            books, target = self.books(), self.store.setting("target")
+            if books is None or not books.can_fit:
+                self._fitted = None, None
+                return None
+            data = books.data
+            key = books.embedded, books.labels, data.roles.tobytes(), data.rounds, target, books.event
+            if self._fitted[0] != key:
+                model, evidence = fit(books.split, attempts.settings_of(self.store))
+                model = service.without_promise_notes(model)
+                self._fitted = key, Moment(books, model, evidence, measure(model, evidence, target))
+            return self._fitted[1]
+
+    def close_test(self) -> None:
+        """Freeze the open test's classifier if that was cut off, and look at its rows if all have an answer."""
+        store = self.store
+        if not (test := attempts.open_attempt(store)) or (test.file and attempts.unanswered(store, test)):
+            return
+        with store.lock("proving"):
+            if (test := attempts.open_attempt(store)) and not test.file and (books := self.books()):
+                attempts.freeze(store, test, books)
+            with store.reading():
+                test, books = attempts.open_attempt(store), self.books()
+                ready = test and not attempts.unanswered(store, test)
+            if test and books and ready:
+                attempts.close(store, test, books)
