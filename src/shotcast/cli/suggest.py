@@ -12,14 +12,17 @@ from shotcast.cli.inputs import Source, read_pool
 from shotcast.cli.learning import HeadName, Learning
 from shotcast.cli.progress import progress_bar
 from shotcast.cli.projects import existing
-from shotcast.cli.saving import argument, check_outputs
+from shotcast.cli.saving import argument, check_outputs, flags
 from shotcast.core.caveats import about
 from shotcast.core.errors import InputError, fraction
 from shotcast.core.errors import count as counted
+from shotcast.core.files import as_path
+from shotcast.project.blank import check_filled
 from shotcast.project.piles import gather
-from shotcast.project.sheets import check_new
+from shotcast.project.sheets import check_new, is_sheet
 from shotcast.project.store import is_project
 from shotcast.project.suggestions import Suggestions, advise_pile, next_round
+from shotcast.report.html.labelling import check_new_page, write_page_for
 from shotcast.report.terminal.status import render_status
 from shotcast.report.terminal.style import bullets, console, text
 from shotcast.report.terminal.validation import render_standing
@@ -48,12 +51,14 @@ def suggest(
     ```
     shotcast suggest intents --by ann
     shotcast suggest photos/ round-1.csv --encoder timm/resnet18.a1_in1k --target 0.9 --html round-2.html
+    shotcast suggest round-2.csv round-1.csv --html again.html
     ```
 
     Parameters
     ----------
     path
-        A project; or a pile of images, texts or features, of which none or some have labels.
+        A project; or a pile of images, texts or features, of which none or some have labels. Or a sheet, to
+        write only its page.
     sheets
         The sheets of all earlier rounds, as far as they have been filled in.
     count
@@ -65,7 +70,7 @@ def suggest(
     out
         The sheet to write, by default round-N.csv. It never replaces a file.
     html
-        Also write an offline page on which to label these rows. It saves the same sheet.
+        Also write an offline page on which to label these rows. It saves the same sheet, and never replaces a file.
     target
         The accuracy to guarantee, such as 0.9. The output says when to stop.
     head
@@ -73,6 +78,11 @@ def suggest(
     """
     target = None if target is None else fraction("--target", target)
     check_outputs(out, html, inputs=[path, *sheets, *(learning.names or ())])
+    if html is not None:
+        check_new_page(html)
+        if is_sheet(as_path(path), source.encoding):
+            write_page_for(path, sheets, html, source.encoding)
+            return console().print(text(f"Label the rows of {path} in {html}, and save over it."), soft_wrap=True)
     if not is_project(path):
         return _from_pile(path, sheets, count, random, out, html, target, head, learning, source)
     if random is not None or head != "auto" or learning != Learning():
@@ -86,6 +96,10 @@ def suggest(
     lines.append(_written(picked, out, html))
     console().print(render_status(status))
     lines.append("Then: " + shlex.join(["shotcast", "add", argument(path), argument(out)]))
+    if html is not None:
+        again = ["shotcast", "suggest", argument(path), argument(out)]
+        again += flags(count=count, by=by, html=_next_page(html, picked))
+        lines.append(f"Or, to add it and get the next round: {shlex.join(again)}")
     console().print(*map(text, lines), sep="\n", soft_wrap=True)
     return None
 
@@ -110,6 +124,7 @@ def _from_pile(
         tests = round(number * count / 100 if "%" in source.test else number * count if "." in source.test else number)
         reading = replace(source, test=None)
     pile = gather(read_pool(path, reading, [html]), sheets, source.encoding)
+    check_filled(sheets, source.encoding)
     if learning.seed and pile.seed not in (None, learning.seed):
         raise InputError(f"The sheets were made with --seed {pile.seed}, which fixed the test rows. Leave it out.")
     seed, out = learning.seed if pile.seed is None else pile.seed, _new_sheet(out, html, pile.data.rounds.last + 1)
@@ -136,7 +151,8 @@ def _from_pile(
     screen.print(
         bullets("Caveats", [*picked.caveats, *(() if standing else about(pile.data.caveats, "rows", "input"))])
     )
-    again = learning.command("suggest", given, source, count=count, random=random, target=target, head=other_head)
+    same = {"count": count, "random": random, "target": target, "head": other_head}
+    again = learning.command("suggest", given, source, **same, html=html and _next_page(html, picked))
     finish = learning.command("fit", given, reading, head=other_head, out="model.classifier")
     screen.print(
         *map(text, [*lines, f"For the next round: {again}", f"Or to finish: {finish}"]), sep="\n", soft_wrap=True
@@ -147,6 +163,13 @@ def _new_sheet(out: Path | None, html: Path | None, turn: int) -> Path:
     check_new(out := out or Path(f"round-{turn}.csv"))
     check_outputs(out, html)
     return out
+
+
+def _next_page(html: Path, picked: Suggestions) -> Path:
+    page = html.with_name(f"round-{picked.round + 1}.html")
+    while page.exists():
+        page = page.with_stem(f"{page.stem}-new")
+    return page
 
 
 def _written(picked: Suggestions, out: Path, html: Path | None) -> str:

@@ -1,42 +1,85 @@
-"""The page on which suggested rows are labelled. It is the only page with a script, and works offline."""
+"""The offline page on which a sheet's rows are labelled. It shares `labeller.js` and its style with the app."""
 
 import base64
 import hashlib
+import os
+from collections.abc import Sequence
 from importlib.resources import files
 from os import PathLike
+from pathlib import Path
+from typing import Any
 
 from markupsafe import Markup
 
 from shotcast.core.atomic import check_writable, write_text
-from shotcast.core.spreadsheets import escaped
-from shotcast.data.modality import modality_of
-from shotcast.project.sheets import HEADER, ids_of
+from shotcast.core.errors import InputError
+from shotcast.core.files import as_path
+from shotcast.core.spreadsheets import escaped, unescaped
+from shotcast.data.checks import as_text
+from shotcast.data.modality import PICTURES, TEXTS, Modality, modality_of
+from shotcast.data.read.examples import are_images
+from shotcast.data.read.formats import read_table
+from shotcast.data.rows import Layout
+from shotcast.project.sheets import HEADER, read_sheet
 from shotcast.project.suggestions import Suggestions
 from shotcast.report.html.pages import environment
 
+_ID, _EXAMPLE, _LABEL = map(HEADER.index, ("id", "example", "label"))
+
+
+def check_new_page(path: str | PathLike[str]) -> None:
+    if os.path.lexists(os.path.expanduser(path)):
+        raise InputError(f"{path} exists, and may hold labels. A page is never replaced: choose another name.")
+    check_writable(path)
+
 
 def write_page(found: Suggestions, path: str | PathLike[str], sheet: str | None) -> None:
-    check_writable(path)
-    rows = found.lines()
+    modality = modality_of(found.in_pile()[0].provenance.modality)
+    _write(found.lines(), modality, list(map(str, found.classes)), sheet or f"round-{found.round}.csv", path)
+
+
+def write_page_for(sheet: Path, others: Sequence[Path], path: str | PathLike[str], encoding: str | None) -> None:
+    """For a sheet that exists, with the labels that it has. The `others` lend their classes."""
+    entries = read_sheet(as_path(sheet), encoding)[0]
+    table = read_table(as_path(sheet), Layout(encoding=encoding), always=True)
+    if not entries or not all(table.called([name]) for name in HEADER):
+        raise InputError(f"{sheet} has lost its rows or some of its columns. Give the sheet as `suggest` wrote it.")
+    examples, roles, keys = (
+        ["" if cell is None else unescaped(as_text(cell)) for cell in table.cells(table.called([name])[0]).tolist()]
+        for name in ("example", "role", "key")
+    )
+    lines = zip(entries, examples, roles, keys, strict=True)
+    rows: list[list[Any]] = [[each.round, each.id, text, each.label, role, key] for each, text, role, key in lines]
+    classes = {each.label for other in others for each in read_sheet(as_path(other), encoding)[0]} - {""}
+    _write(rows, PICTURES if are_images(examples) else TEXTS, sorted(classes), sheet.name, path)
+
+
+def _write(
+    rows: list[list[Any]], modality: Modality, classes: list[str], sheet: str, path: str | PathLike[str]
+) -> None:
+    check_new_page(path)
     data = {
-        "items": _items(found),
-        "classes": list(map(str, found.classes)),
+        "items": [_item(row, modality) for row in rows],
+        "classes": classes,
+        "labels": [row[_LABEL] for row in rows],
         "header": HEADER,
         "rows": [list(map(escaped, row)) for row in rows],
-        "file": sheet or f"round-{found.round}.csv",
+        "file": sheet,
         "storage": "shotcast " + hashlib.sha256(ascii(rows).encode()).hexdigest()[:16],
     }
-    script = (files(__package__) / "templates" / "labelling.js").read_text(encoding="utf-8")
+    script = _source("labeller.js") + _source("labelling.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    page = environment().get_template("labelling.html")
-    write_text(path, page.render(data=data, round=found.round, script=Markup(script), digest=digest))
+    parts = {"script": Markup(script), "style": Markup(_source("labeller.css")), "digest": digest}
+    write_text(path, environment().get_template("labelling.html").render(data=data, round=rows[0][0], **parts))
 
 
-def _items(found: Suggestions) -> list[dict[str, str | None]]:
-    pool, rows = found.in_pile()
-    if pool.examples is None:
-        return [{"text": f"Row {name}", "picture": None} for name in ids_of(pool, rows)]
-    modality = modality_of(pool.provenance.modality)
-    previews = (modality.preview(pool.examples[row], 640) for row in rows)
+def _source(name: str) -> str:
+    return (files(__package__) / "templates" / name).read_text(encoding="utf-8")
+
+
+def _item(row: list[Any], modality: Modality) -> dict[str, str | None]:
+    if not row[_EXAMPLE]:
+        return {"text": f"Row {row[_ID]}", "picture": None}
+    found = modality.preview(row[_EXAMPLE], 640)
     wording = "{} cannot be read" if modality.has_pixels else "{}"
-    return [{"text": "" if each.picture else wording.format(each.text), "picture": each.picture} for each in previews]
+    return {"text": "" if found.picture else wording.format(found.text), "picture": found.picture}

@@ -1,113 +1,110 @@
-"use strict";
-const byId = id => document.getElementById(id);
+
+// The offline page. This follows labeller.js in one script.
 const data = JSON.parse(byId("data").textContent);
-const search = byId("search");
+const memory = stored(data.storage), keyMemory = stored(`${data.storage} keys`);
 
-// The whole state is the list of [item, label] steps. A skip has an empty label, and undo drops the last step.
-let steps = [];
-let choices = [];
-let selected = -1;
+// The state is a list of steps, each of [item, label] pairs. A skip has an empty label.
+// A step that is `aside` is a correction or a loaded sheet, and does not move the place in the round.
+let steps = [], undone = [], keys = keyMemory.read() ?? {};
 
-function withStorage(action) {
-  try {
-    action();
-  } catch {
-    byId("kept").textContent = "This browser will not keep your labels through a reload. Save the sheet often.";
-  }
-}
-
-const restore = () => withStorage(() => { steps = JSON.parse(localStorage.getItem(data.storage)) ?? []; });
-const labels = () => new Map(steps.filter(([, label]) => label));
-const bare = text => text.normalize("NFC").toLowerCase().replace(/[\s_]+/g, " ").trim();
+const restore = () => { steps = memory.read()?.steps ?? []; };
+const labels = () => new Map([...data.labels.entries(), ...steps.flatMap(step => step.pairs)].filter(([, label]) => label));
 
 // The next item with no label. Skipped ones come round again after the last.
 function current() {
-  const done = labels(), after = steps.length ? steps.at(-1)[0] + 1 : 0;
+  const done = labels(), after = (steps.findLast(step => !step.aside)?.pairs[0][0] ?? -1) + 1;
   return data.items.map((_, step) => (after + step) % data.items.length).find(item => !done.has(item));
 }
 
-function change(next) {
-  steps = next;
-  withStorage(() => localStorage.setItem(data.storage, JSON.stringify(steps)));
-  search.value = "";
+function classes() {
+  const given = [...labels().values()], few = data.classes.length <= 10;
+  return [...new Set([...data.classes, ...given])].map(name => (
+    { name, rows: given.filter(each => each === name).length, description: few && data.classes.includes(name) ? "" : null }));
+}
+
+function change(action) {
+  action();
+  if (!memory.write({ steps })) byId("kept").textContent = "This browser will not keep your labels through a reload. Save the sheet often.";
   show();
-  if (matchMedia("(hover: hover)").matches) search.focus(); // on a phone that would bring up the keyboard
 }
 
-function give(label) {
-  if (current() !== undefined) change([...steps, [current(), label]]);
-}
-
-const undo = () => change(steps.slice(0, -1));
+const add = (pairs, aside) => change(() => { steps.push({ pairs, aside }); undone = []; });
+const view = labeller(byId("labeller"), {
+  label: name => add([[current(), name]]),
+  skip: () => add([[current(), ""]]),
+  undo: () => change(() => undone.push(steps.pop())),
+  redo: () => change(() => steps.push(undone.pop())),
+});
 
 function show() {
-  const item = data.items[current()], done = labels().size, last = steps.at(-1);
-  byId("count").textContent = `${done} of ${data.items.length} labelled`;
-  Object.assign(byId("progress"), { max: data.items.length, value: done });
-  byId("picture").hidden = !item?.picture;
-  if (item?.picture) byId("picture").src = item.picture;
-  byId("text").hidden = Boolean(item?.picture);
-  byId("text").textContent = item ? item.text : `All labelled. Save the sheet as ${data.file}.`;
-  byId("last").textContent = !last ? "" : last[1] ? `The last one: ${last[1]}` : "The last one was skipped.";
-  byId("undo").disabled = !last;
-  byId("skip").disabled = !item;
-  list();
+  const done = labels(), last = steps.at(-1)?.pairs.at(-1), known = classes();
+  keyMemory.write(keys = withKeys(keys, known));
+  byId("count").textContent = `${done.size} of ${data.items.length} labelled`;
+  Object.assign(byId("progress"), { max: data.items.length, value: done.size });
+  view.show({
+    item: data.items[current()], empty: `All labelled. Save the sheet as ${data.file}.`, classes: known, keys,
+    last: !last ? "" : last[1] ? `The last one: ${last[1]}` : "The last one was skipped.",
+    cost: "A skip comes round again; left blank, it may count as an error.", canUndo: steps.length, canRedo: undone.length,
+  });
+  const earlier = byId("earlier").open ? [...done].sort(([a], [b]) => a - b) : [];
+  byId("history").replaceChildren(...earlier.map(([item, label]) => el("li", {}, sample(data.items[item]),
+    button(label, () => correct(item), { id: `change-${item}`, className: "tag", "aria-label": `Change ${label}` }))));
 }
 
-// Classes stand in the order of the alphabet and of the search, never of a guess.
-function list() {
-  const typed = search.value.trim(), query = bare(typed);
-  const rank = name => (bare(name) === query ? 0 : bare(name).startsWith(query) ? 1 : 2);
-  const known = [...new Set([...data.classes, ...labels().values()])]
-    .filter(name => query.split(" ").every(word => bare(name).includes(word)))
-    .sort((a, b) => rank(a) - rank(b) || a.localeCompare(b, undefined, { numeric: true }));
-  choices = known.slice(0, 200).map(name => [name, name]);
-  if (query && !known.some(name => !rank(name))) choices.push([typed, `New class: ${typed}`]);
-  byId("classes").replaceChildren(...choices.map(([name, shown], place) => {
-    const line = Object.assign(document.createElement("li"), { id: `choice-${place}`, textContent: shown, dir: "auto" });
-    line.setAttribute("role", "option");
-    line.onclick = () => give(name);
-    return line;
-  }));
-  select(query ? 0 : -1);
+function correct(item) {
+  askClass("Change this label", data.items[item], classes(), keys, name => {
+    add([[item, name]], true);
+    byId(`change-${item}`).focus();
+  });
 }
 
-function select(place) {
-  selected = place;
-  [...byId("classes").children].forEach((line, each) => line.setAttribute("aria-selected", each === place));
-  search.setAttribute("aria-activedescendant", place < 0 ? "" : `choice-${place}`);
-  byId(`choice-${place}`)?.scrollIntoView({ block: "nearest" });
-}
+const FORMULA = /^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]/;
 
 function save() {
   const quoted = cell => (typeof cell === "number" ? cell : `"${cell.replaceAll('"', '""')}"`);
-  const inert = label => (/^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]/.test(label) ? `'${label}` : label);
+  const inert = label => (FORMULA.test(label) ? `'${label}` : label);
   const given = labels(), column = data.header.indexOf("label");
   const lines = data.rows.map((row, item) => row.with(column, inert(given.get(item) ?? "")).map(quoted).join(","));
   const sheet = [data.header.join(","), ...lines, ""].join("\n");
-  const file = new Blob([/[^\x00-\x7f]/.test(sheet) ? "\ufeff" : "", sheet], { type: "text/csv" });
-  Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: data.file }).click();
+  download(new Blob([/[^\x00-\x7f]/.test(sheet) ? "\ufeff" : "", sheet], { type: "text/csv" }), data.file);
+  byId("kept").textContent = `Saved to your browser's downloads. Move it over ${data.file}, where the command wrote that.`;
+  view.focus();
 }
 
-document.addEventListener("keydown", event => {
-  const command = event.ctrlKey || event.metaKey, idle = !search.value && !event.altKey && !command;
-  const move = step => select(Math.max(0, Math.min(choices.length - 1, selected + step)));
-  let action;
-  if (event.isComposing) return;
-  if (command && event.key === "s") action = save;
-  else if (command ? event.key === "z" && !search.value : idle && event.key === "ArrowLeft") action = undo;
-  else if (idle && event.key === "ArrowRight") action = () => give("");
-  else if (event.key === "ArrowDown" || event.key === "ArrowUp") action = () => move(event.key === "ArrowUp" ? -1 : 1);
-  else if (event.key === "Enter" && event.target.tagName !== "BUTTON" && choices[selected]) action = () => give(choices[selected][0]);
-  else if (event.key.length === 1 && event.key !== " " && !command) search.focus();
-  if (!action) return;
+// A spreadsheet may have saved it, with another separator and fewer quotes.
+function parsed(sheet) {
+  const separator = /[,;\t]/.exec(sheet)?.[0] ?? ",", lines = [[]];
+  for (const [, inside, plain, end] of sheet.matchAll(new RegExp(`(?:"([^"]*(?:""[^"]*)*)"|([^${separator}\r\n]*))(${separator}|\r\n?|\n|$)`, "g"))) {
+    lines.at(-1).push(inside?.replaceAll('""', '"') ?? plain);
+    if (end !== separator) lines.push([]);
+  }
+  return lines;
+}
+
+async function load(file) {
+  const [header, ...lines] = parsed(await file.text()), [key, label] = ["key", "label"].map(name => header.indexOf(name));
+  const items = new Map(data.rows.map((row, item) => [row[data.header.indexOf("key")], item]));
+  const own = label < 0 ? [] : lines.filter(line => items.has(line[key]));
+  const plain = cell => (cell.startsWith("'") && FORMULA.test(cell.slice(1)) ? cell.slice(1) : cell).trim();
+  const pairs = own.map(line => [items.get(line[key]), plain(line[label])]).filter(([, name]) => name);
+  const garbled = pairs.some(([, name]) => name.includes("\ufffd"));
+  if (pairs.length && !garbled) add(pairs, true);
+  byId("kept").textContent = !own.length ? `${file.name} has none of this page's rows. Choose a saved ${data.file}.`
+    : garbled ? `${file.name} is not in UTF-8. Save it as “CSV UTF-8”, and load that.` : `Labels loaded from ${file.name}: ${pairs.length}.`;
+  byId("file").value = "";
+  view.focus();
+}
+
+addEventListener("keydown", event => {
+  if (shortcut(event) !== "s") return;
   event.preventDefault();
-  action();
-});
-search.oninput = list;
-byId("undo").onclick = undo;
-byId("skip").onclick = () => give("");
+  if (!event.repeat) save();
+}, true);
+addEventListener("storage", event => { if (event.key === data.storage) { restore(); show(); } }); // this page in another tab
 byId("save").onclick = save;
-window.addEventListener("storage", () => { restore(); show(); }); // the same page in another tab
+byId("load").onclick = () => byId("file").click();
+byId("file").onchange = event => event.target.files[0] && load(event.target.files[0]);
+byId("earlier").ontoggle = show;
 restore();
 show();
+view.focus();
