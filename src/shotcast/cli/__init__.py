@@ -14,6 +14,7 @@ from shotcast.report.wording import printable
 
 _COMMANDS = {
     "demo": "Assess a bundled example, with no download.",
+    "label": "Label a pile in the browser, until its classifier is proved.",
     "add": "Add a pile, a new batch or filled sheets to a project.",
     "status": "Say how good a project's classifier is, and what to do next.",
     "prove": "Freeze a project's classifier, and draw its test.",

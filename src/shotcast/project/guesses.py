@@ -35,9 +35,7 @@ def note_text(store: Store, text: str) -> None:
         rows = store.column("SELECT row FROM rows WHERE content = ?", content_of(TEXTS.name, text))
         tested = store.column("SELECT row FROM roles JOIN attempts USING (attempt) WHERE closed_at IS NULL")
         if set(rows) - (History(store).labels.keys() - tested):
-            raise InputError(
-                "That text is a row that awaits its label or test. A guess would sway it: try another."
-            )
+            raise InputError("That text is a row that awaits its label or test. A guess would sway it: try another.")
         note(store, rows)
 
 
