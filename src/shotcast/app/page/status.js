@@ -60,7 +60,7 @@ function curve({ measured, forecast }, target) {
   return svg("svg", { viewBox: "0 0 300 150", role: "img", "aria-label": words },
     ...[floor, (floor + 1) / 2, 1].flatMap(share => [level("grid", share), text(percent(share), 32, y(share) + 4, "end")]),
     path("band", [...forecast.map(point => [point[0], point[2]]), ...forecast.toReversed().map(point => [point[0], point[3]])]),
-    ...target ? [level("target", target), text("target", 40, y(target) + (target > 0.93 ? 12 : -4), "start", "goal")] : [],
+    ...target ? [level("target", target), text("target", x(most), y(target) + (y(target) > 116 ? -4 : 12), "end", "goal")] : [],
     path("forecast", forecast), path("measured", measured), path("measured", [[now, low], [now, high]]),
     svg("circle", { cx: x(now), cy: y(accuracy), r: 4 }),
     text(`measured at ${number(now)}`, x(now), 145, "middle"), text(`forecast to ${number(most)}`, x(most), 145, "end"));

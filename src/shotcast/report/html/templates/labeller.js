@@ -64,7 +64,7 @@ function picker(inputId, listId, give) {
   const hint = el("span", { className: "hint" });
   const input = el("input", {
     id: inputId, role: "combobox", "aria-controls": listId, "aria-expanded": true, "aria-label": "Class", dir: "auto",
-    placeholder: "Find a class, or type a new one", autocomplete: "off", autocapitalize: "off", spellcheck: false,
+    autocomplete: "off", autocapitalize: "off", spellcheck: false,
     oninput() { selected = null; draw(); },
   });
   const typed = () => input.value.trim();
@@ -84,6 +84,7 @@ function picker(inputId, listId, give) {
     const place = choices.findIndex(each => each.name === selected);
     if (place < 0) selected = null;
     [...list.children].forEach((line, each) => line.setAttribute("aria-selected", each === place));
+    input.placeholder = classes.length > 1 ? `Find among ${classes.length} classes, or type a new one` : "Type a class";
     input.setAttribute("aria-activedescendant", place < 0 ? "" : `${listId}-${place}`);
     hint.textContent = selected !== null || !typed() ? "" : same ? "Enter gives it" : choices.length > 1 ? "↓ picks, Enter makes a new class" : "Enter makes a new class";
   }
