@@ -84,7 +84,7 @@ function picker(inputId, listId, give) {
     const place = choices.findIndex(each => each.name === selected);
     if (place < 0) selected = null;
     [...list.children].forEach((line, each) => line.setAttribute("aria-selected", each === place));
-    input.placeholder = classes.length > 1 ? `Find among ${classes.length} classes, or type a new one` : "Type a class";
+    input.placeholder = classes.length > 1 ? `Find among ${classes.length} classes, or add one` : "Type a class";
     input.setAttribute("aria-activedescendant", place < 0 ? "" : `${listId}-${place}`);
     hint.textContent = selected !== null || !typed() ? "" : same ? "Enter gives it" : choices.length > 1 ? "↓ picks, Enter makes a new class" : "Enter makes a new class";
   }
