@@ -30,14 +30,17 @@ class Attempt:
     """The last event that its classifier knows of."""
     closed_at: int | None
     error_bound: float | None
-    """None while it is open, and for one that was abandoned."""
+    """None while it is open, for one that was abandoned, and once a merge that it was tested under is undone."""
 
     def proves(self, target: float | None) -> bool:
-        return self.error_bound is not None and 1 - self.error_bound >= (target or 0)
+        return self.error_bound is not None and self.error_bound < 1 and 1 - self.error_bound >= (target or 0)
 
 
 def attempts(store: Store) -> list[Attempt]:
-    return [Attempt(*row) for row in store.run("SELECT * FROM attempts ORDER BY attempt")]
+    split = """SELECT 1 FROM events WHERE kind = 'merge' AND row IS NULL AND event <= closed_at
+        AND undone > (SELECT time FROM events WHERE event = closed_at)"""
+    found = store.run(f"SELECT *, EXISTS ({split}) FROM attempts ORDER BY attempt")
+    return [replace(Attempt(*row), error_bound=None) if void else Attempt(*row) for *row, void in found]
 
 
 def open_attempt(store: Store) -> Attempt | None:
@@ -91,7 +94,7 @@ def freeze(store: Store, attempt: Attempt, books: Books) -> None:
 
 def close(store: Store, attempt: Attempt, books: Books) -> None:
     """The one look. A skipped row counts as an error."""
-    numbers, labels = test_rows(store, attempt), books.history.labels
+    numbers, labels = test_rows(store, attempt), books.history.labels | books.before_guesses
     answered = [number for number in numbers if number in labels]
     model, bound = stored(store, attempt.file, attempt.frozen_at, books.history), 1.0
     if answered:

@@ -2,13 +2,14 @@
 
 import json
 import time
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from shotcast.core.caveats import gathered
-from shotcast.core.errors import InputError
+from shotcast.core.caveats import Caveat, Kind, gathered
+from shotcast.core.errors import InputError, count
 from shotcast.core.limits import check_limit
 from shotcast.core.result_files import plain
 from shotcast.core.results import Label
@@ -17,7 +18,8 @@ from shotcast.data.identity import known_to_differ
 from shotcast.data.modality import modality_of
 from shotcast.data.provenance import read_provenance
 from shotcast.data.rows import UNLABELLED, Rows
-from shotcast.project.history import as_label, record
+from shotcast.project.history import History, as_label, record
+from shotcast.project.offers import OPEN
 from shotcast.project.sources import contents
 from shotcast.project.store import Store
 
@@ -27,7 +29,7 @@ def add_rows(store: Store, rows: Rows, *, random: bool, person: str) -> tuple[li
     keys, labelled = contents(rows), ~rows.having(UNLABELLED)
     with store.writing():
         _check_alike(store, rows)
-        numbers = _known_rows(store, keys)
+        numbers = _known_rows(store, keys, rows.ids)
         if rows.raw and modality_of(rows.provenance.modality).has_pixels:  # they may have moved
             moved = [(path, number) for path, number in zip(rows.examples or (), numbers.tolist(), strict=True)]
             store.run_each("UPDATE rows SET example = ? WHERE row = ?", moved)
@@ -57,17 +59,25 @@ def _check_alike(store: Store, rows: Rows) -> None:
         store.set(repeats=True)
 
 
-def _known_rows(store: Store, keys: np.ndarray) -> np.ndarray:
-    """Each row's number, or -1. A source is an earlier one, reordered or grown, if it holds all of that one's rows."""
+def _known_rows(store: Store, keys: np.ndarray, ids: np.ndarray | None) -> np.ndarray:
+    """Each row's number, or -1. A row is known by its id and its content. And a source is an earlier one, reordered or
+    grown, if it holds all of that one's rows."""
     numbers, waiting = np.full(len(keys), -1), None
+    if ids is not None:
+        named = {}
+        for row, key, own, content in store.run("SELECT row, key, source_id, content FROM rows"):
+            named[key, content] = named[key if own is None else as_text(own), content] = row
+        numbers[:] = [named.get(pair, -1) for pair in zip(map(as_text, ids.tolist()), keys.tolist(), strict=True)]
+    found = set(numbers.tolist())
     for batch, size in store.run("SELECT batch, count(*) FROM rows GROUP BY batch"):
         if size > len(keys) or store.value("SELECT content FROM rows WHERE batch = ? LIMIT 1", batch) not in keys:
             continue
         if waiting is None:
             waiting = defaultdict(list)
-            for position, key in reversed(list(enumerate(keys.tolist()))):
-                waiting[key].append(position)
+            for position in np.flatnonzero(numbers < 0)[::-1].tolist():
+                waiting[int(keys[position])].append(position)
         earlier = store.run("SELECT row, content FROM rows WHERE batch = ? ORDER BY row", batch)
+        earlier = [(row, key) for row, key in earlier if row not in found]
         if all(len(waiting[key]) >= times for key, times in Counter(key for _, key in earlier).items()):
             for row, key in earlier:
                 numbers[waiting[key].pop()] = row
@@ -115,6 +125,11 @@ def _import_labels(
     store: Store, rows: Rows, numbers: np.ndarray, labelled: np.ndarray, random: bool, person: str
 ) -> None:
     assert rows.labels is not None
+    if random and (skipped := rows.rounds.blank_random):
+        raise InputError(
+            f"The table's project skipped {count(skipped, 'random row')}, so its labels are no fair draw. "
+            "Label those, or leave out --random."
+        )
     pairs = zip(numbers[labelled].tolist(), map(as_label, rows.labels[labelled].tolist()), strict=True)
     import_labels(store, list(pairs), person, "a table")
     if random:
@@ -122,14 +137,23 @@ def _import_labels(
         mark_random(store, drawn)
 
 
-def import_labels(store: Store, labels: Sequence[tuple[int, Label]], person: str, source: str) -> int:
-    """Those that the same source has not given before, lest it undo a later correction. Gives how many were new."""
+def import_labels(store: Store, labels: Sequence[tuple[int, Label]], person: str, source: str) -> None:
+    """Those that are news, lest an old file undo a later correction."""
     with store.writing():
-        earlier = store.run("SELECT row, label FROM events WHERE source = ? AND undone IS NULL", source)
-        given = {row: as_text(label) for row, label in earlier}
-        new = [(row, label, None) for row, label in labels if given.get(row) != as_text(label)]
-        record(store, "label", new, person, source)
-    return len(new)
+        past, had = History(store), defaultdict(set)
+        names = {answer.event: as_text(answer.label) for answer in past.answers}
+        earlier = store.run("SELECT row, label, event FROM events WHERE source = ? AND undone IS NULL", source)
+        given = {row: (as_text(label), names[event]) for row, label, event in earlier}
+        asked = set(store.column(f"SELECT row FROM offers WHERE person = ? AND {OPEN}", person))
+        for answer in past.answers:
+            if not answer.undone and answer.label not in (None, past.labels.get(answer.row)):
+                had[answer.row].add(as_text(answer.label))
+        new = {row: label for row, label in labels if as_text(label) not in given.get(row, ())}
+        stale = {row for row in new.keys() - given.keys() - asked if as_text(new[row]) in had[row]}
+        record(store, "label", [(row, label, None) for row, label in new.items() if row not in stale], person, source)
+    if stale:
+        note = f"Kept the later corrections of {count(len(stale), 'row')}, for which this input has an earlier label."
+        warnings.warn(Caveat(Kind.LABEL_CORRECTED, f"{note} To go back to it, label those rows again."), stacklevel=2)
 
 
 def mark_random(store: Store, rows: Sequence[int]) -> None:

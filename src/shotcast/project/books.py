@@ -74,12 +74,16 @@ class Books:
         rounds = Rounds(blank_random=int(self.fair[skipped].sum()))
         return replace(data, turns=turns, superseded=self._superseded(), rounds=rounds)
 
-    def _superseded(self) -> np.ndarray | None:
-        """People go back only to the rows where the classifier disagrees, which can only raise the figure."""
+    @cached_property
+    def before_guesses(self) -> dict[int, Label]:
+        """By number, the labels that changed once a guess was shown. Figures and tests keep to these, since people go
+        back only to the rows where the classifier disagrees."""
         events, now = set(self.seen_with.values()), self.history.labels
         earlier = {each.row: each.label for each in self.history.answers if each.event in events and each.row in now}
-        changed = {number: label for number, label in earlier.items() if as_text(label) != as_text(now[number])}
-        if not changed:
+        return {number: label for number, label in earlier.items() if as_text(label) != as_text(now[number])}
+
+    def _superseded(self) -> np.ndarray | None:
+        if not (changed := self.before_guesses):
             return None
         found = np.full(len(self.embedded.data), None)
         found[self.embedded.positions[list(changed)]] = list(changed.values())

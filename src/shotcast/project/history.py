@@ -84,8 +84,15 @@ def undo(store: Store, person: str | None) -> bool:
             f"SELECT action FROM events WHERE undone IS NULL AND {_THEIRS} ORDER BY event DESC LIMIT 1",
             person,
         )
-        store.run("UPDATE events SET undone = ? WHERE event >= ? AND action = ?", time.time(), action, action)
-    return action is not None
+        return action is not None and take_back(store, action)
+
+
+def take_back(store: Store, action: int) -> bool:
+    for new, old, when in store.run("SELECT label, old, time FROM events WHERE event = ? AND kind = 'rename'", action):
+        if _built_on(store, when):
+            raise InputError(f"The name {new!r} has been used since. To go back, rename it to {old!r}.")
+    store.run("UPDATE events SET undone = ? WHERE event >= ? AND action = ?", time.time(), action, action)
+    return True
 
 
 def redo(store: Store, person: str | None) -> bool:
@@ -96,8 +103,21 @@ def redo(store: Store, person: str | None) -> bool:
         )
         if not found or store.value(f"SELECT 1 FROM events WHERE time > ? AND {_THEIRS}", found[0][1], person):
             return False
-        store.run("UPDATE events SET undone = NULL WHERE action = ?", found[0][0])
+        return put_back(store, found[0][0])
+
+
+def put_back(store: Store, action: int) -> bool:
+    undone = store.value("SELECT undone FROM events WHERE event = ? AND kind IN ('rename', 'merge')", action)
+    if undone and _built_on(store, undone):
+        return False
+    store.run("UPDATE events SET undone = NULL WHERE action = ?", action)
     return True
+
+
+def _built_on(store: Store, since: float) -> bool:
+    """Whether a label or a stored classifier has taken the classes' names since that time."""
+    times = "SELECT time FROM events WHERE undone IS NULL UNION ALL SELECT time FROM attempts UNION ALL "
+    return bool(store.value(f"SELECT 1 FROM ({times} SELECT time FROM classifiers) WHERE time > ?", since))
 
 
 class History:

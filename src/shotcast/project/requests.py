@@ -1,9 +1,9 @@
 """Changes that come over a network, and so may come twice, or late."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from shotcast.project.history import put_back, take_back
 from shotcast.project.store import Store
 
 
@@ -20,9 +20,9 @@ def once(store: Store, key: str, sender: str) -> Iterator[bool]:
 
 def mark(store: Store, key: str, *, undone: bool) -> bool:
     """Undo or redo the change that was made under this key, and no other."""
-    action = store.value("SELECT action FROM requests WHERE key = ?", key)
-    store.run("UPDATE events SET undone = ? WHERE action = ?", time.time() if undone else None, action)
-    return action is not None
+    with store.writing():
+        action = store.value("SELECT action FROM requests WHERE key = ?", key)
+        return action is not None and (take_back if undone else put_back)(store, action)
 
 
 def labelled_by_others(store: Store, since: int, sender: str) -> set[int]:

@@ -9,7 +9,8 @@ import io
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from shotcast.data.copies import fingerprints
 from shotcast.data.dataset import ROLES, Dataset
 from shotcast.data.modality import modality_of
 from shotcast.data.read.formats import read_table
+from shotcast.data.read.table import Table
 from shotcast.data.rows import Layout
 from shotcast.data.split.reserve import hashed
 
@@ -90,14 +92,26 @@ class Entry:
     """How many lines of its role its round had, where its key says so."""
 
 
+def table_in(path: Path, encoding: str | None) -> Table | None:
+    """If it could be one that a project wrote."""
+    with suppress(InputError):
+        if path.is_file() and path.stat().st_size <= _LARGEST:
+            return read_table(path, Layout(encoding=encoding), always=True)
+    return None
+
+
+def texts_of(table: Table, name: str) -> list[str]:
+    """A column's cells as they were written. One that is missing is blank."""
+    found = table.called([name])
+    cells = table.cells(found[0]).tolist() if found else [None] * len(table.cells(table.called(["id"])[0]))
+    return ["" if cell is None else unescaped(as_text(cell)).strip() for cell in cells]
+
+
 def is_sheet(path: Path, encoding: str | None = None) -> bool:
-    if not path.is_file() or path.stat().st_size > _LARGEST:
-        return False
-    try:
-        table = read_table(path, Layout(encoding=encoding), always=True)
-    except InputError:
-        return False
-    return all(table.called([name]) for name in ("round", "id", "label", "role"))
+    """Even one that has lost a column, lest its lines be taken for new rows."""
+    table = table_in(path, encoding)
+    missing = [name for name in HEADER if name != "example" and not (table and table.called([name]))]
+    return len(missing) <= 1 and "round" not in missing
 
 
 def read_sheet(path: Path, encoding: str | None = None) -> tuple[list[Entry], tuple[str, ...]]:
@@ -109,13 +123,9 @@ def read_sheet(path: Path, encoding: str | None = None) -> tuple[list[Entry], tu
             "Give the pool first and then its sheets, with their columns. Give other labels with --metadata."
         )
 
-    def column(name: str) -> Iterator[str]:
-        cells = table.cells(found[name][0]).tolist() if found[name] else [None] * len(table.cells(found["id"][0]))
-        return ("" if cell is None else unescaped(as_text(cell)).strip() for cell in cells)
-
     entries = []
     for row, (name, label, role, turn, key) in enumerate(
-        zip(*map(column, ("id", "label", "role", "round", "key")), strict=True)
+        zip(*(texts_of(table, name) for name in ("id", "label", "role", "round", "key")), strict=True)
     ):
         place, parts = f"{path}, {table.where([row])}", _KEY.fullmatch(key.lower())
         if parts:

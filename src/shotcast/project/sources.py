@@ -11,6 +11,7 @@ import numpy as np
 from shotcast.core.backend import to_host
 from shotcast.core.errors import InputError
 from shotcast.core.files import as_path
+from shotcast.core.spreadsheets import unescaped
 from shotcast.data.checks import as_features, as_names, check_options
 from shotcast.data.copies import fingerprints
 from shotcast.data.dataset import NEAR_COPIES, NO_GROUPS
@@ -20,11 +21,16 @@ from shotcast.data.modality import modality_of
 from shotcast.data.read.images import UnreadableError
 from shotcast.data.read.in_memory import as_examples
 from shotcast.data.read.loading import read_either
+from shotcast.data.read.table import Table
+from shotcast.data.rounds import Rounds
 from shotcast.data.rows import UNLABELLED, Layout, Reading, Rows
 from shotcast.project.history import as_label
+from shotcast.project.sheets import table_in, texts_of
 
 FOLDERS = "folder"
 """As `label`, it takes the names of a tree's folders."""
+TABLE = ("id", "example", "label", "role", "by", "time", "group", "id_in_source", "batch")
+"""The columns of a project's own table."""
 
 
 def read_source(source: Any, *, embeds: bool, labels: Any = None, groups: Any = None, **options: Any) -> Rows:
@@ -50,12 +56,30 @@ def read_source(source: Any, *, embeds: bool, labels: Any = None, groups: Any = 
 def _from_file(path: Path, embeds: bool, options: dict[str, Any]) -> Rows:
     wanted = options.get("label") or options.get("metadata")
     layout = Layout(**options, labelled=None, guess_labels=bool(wanted))
+    if (table := table_in(path, layout.encoding)) and all(table.called([name]) for name in TABLE):
+        return _from_a_project(path, table, layout)
     if path.is_dir() and layout.label == FOLDERS:
         layout = replace(layout, label=None)
     rows = read_either(
         path, replace(layout, group=None) if layout.group == NEAR_COPIES else layout, examples_first=embeds
     )
     return rows if wanted else replace(rows, labels=None, roles=None)
+
+
+def _from_a_project(path: Path, table: Table, layout: Layout) -> Rows:
+    """Its cells are as that project had them, but for the apostrophes that keep a spreadsheet from running them."""
+    plain = replace(layout, column="example", id="id", label=None, guess_labels=False)
+    ids = np.array(texts_of(table, "id"), object)
+    rows = replace(read_either(path, plain, examples_first=True), labels=None, roles=None, ids=ids)
+    if modality_of(rows.provenance.modality).has_tokens:
+        rows = replace(rows, values=(texts := list(map(unescaped, rows.values))), examples=texts)
+    if not layout.label:
+        return rows
+    labels, roles = texts_of(table, layout.label), np.array(texts_of(table, "role"))
+    blank = np.array(labels) == ""
+    rounds = Rounds(blank_random=int((blank & (roles == "random")).sum()))
+    roles = np.where(blank, UNLABELLED, np.where(roles == "random", roles, "chosen"))
+    return replace(_with_labels(rows, labels), roles=roles, rounds=rounds)
 
 
 def _from_frame(frame: Any, embeds: bool, options: dict[str, Any]) -> Rows:

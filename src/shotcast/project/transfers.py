@@ -19,6 +19,7 @@ from shotcast.project.batches import import_labels, mark_random
 from shotcast.project.chunks import Embedded
 from shotcast.project.history import History, record
 from shotcast.project.sheets import read_sheet, rows_of
+from shotcast.project.sources import TABLE
 from shotcast.project.store import Store
 from shotcast.project.suggestions import Suggestions
 
@@ -27,6 +28,7 @@ def as_round(store: Store, embedded: Embedded, numbers: Sequence[int], examples:
     """Rows that have been offered, for a sheet or a page. They stay that person's for as long as a sheet takes."""
     with store.writing():
         store.set(rounds=(turn := store.setting("rounds", 0) + 1))
+        store.set(**{f"round {turn}": store.last_event})  # a sheet comes back with the names of that moment
         until = time.time() + _SHEET_DAYS * 86_400
         store.run_each("UPDATE offers SET time = ? WHERE row = ?", [(until, number) for number in numbers])
     data = embedded.data.take(embedded.rows(numbers))
@@ -58,10 +60,9 @@ def take_sheet(
     with store.writing():
         history = History(store)
         classes = {as_text(name) for name in history.classes}
-        typed = [
-            each.label if each.label in classes else as_text(history.renamed([each.label], 0)[0])
-            for each in filled.values()
-        ]
+        since = store.setting(f"round {entries[0].round}", store.last_event)
+        typed = list(map(as_text, history.renamed([each.label for each in filled.values()], since)))
+        typed = [name if name in classes else as_text(history.renamed([name], 0)[0]) for name in typed]
         labels, caveats = tidied(typed, history.classes)
         by = person or store.value("SELECT person FROM offers WHERE row = ? ORDER BY time DESC", numbers[0]) or ""
         import_labels(store, list(zip(filled, labels, strict=True)), by, f"round {entries[0].round} by {by}")
@@ -77,7 +78,7 @@ def take_sheet(
 
 
 def write_table(store: Store, path: str | PathLike[str]) -> None:
-    """Every row, with its label if it has one. No role is shown before its row has an answer."""
+    """Every row, with its label if it has one. No role is shown before its row has an answer, which a skip is."""
     with store.reading():
         latest, traffic = History(store).latest, store.traffic
         query = "SELECT row FROM roles JOIN rows USING (row) JOIN batches USING (batch) WHERE role != 'chosen'"
@@ -85,11 +86,10 @@ def write_table(store: Store, path: str | PathLike[str]) -> None:
         rows = store.run("SELECT row, id, example, group_name, source_id, batch FROM rows ORDER BY row")
 
     def line(row: int, name: object, example: object, *rest: object) -> tuple[object, ...]:
-        if (answer := latest.get(row)) is None or answer.label is None:
+        if (answer := latest.get(row)) is None:
             return name, example, None, None, None, None, *rest
         when = datetime.fromtimestamp(answer.time, UTC).isoformat(timespec="seconds")
         return name, example, answer.label, "random" if row in fair else "chosen", answer.by, when, *rest
 
-    header = ("id", "example", "label", "role", "by", "time", "group", "id_in_source", "batch")
     with replacing(path) as scratch, open(scratch, "w", encoding="utf-8-sig", newline="") as file:
-        write_rows(file, header, (line(*row) for row in rows))
+        write_rows(file, TABLE, (line(*row) for row in rows))

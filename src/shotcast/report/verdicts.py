@@ -72,7 +72,7 @@ def failing(result: Validation) -> list[tuple[Label, ClassFigures]]:
 
 def failures(result: Validation) -> str:
     named = [f"{str(label)[:60]} ({found.correct:,} of {found.rows:,} right)" for label, found in failing(result)[:3]]
-    return f"It is weakest on {listing(named)}." if named else "It made no mistake on the rows that were checked."
+    return f"It is weakest on {listing(named)}." if named else "It made no mistake on the labels that were checked."
 
 
 def commonest_mistake(result: Validation) -> str | None:

@@ -43,7 +43,9 @@ def rows_out(status: Status) -> str | None:
 
 
 def tries(status: Status) -> list[str]:
-    outcomes = ("no result" if bound is None else f"an error of at most {at_most(bound)}" for bound in status.tries)
+    outcomes = ["no result" if bound is None else f"an error of at most {at_most(bound)}" for bound in status.tries]
+    if status.advice.kind == "testing":
+        outcomes[-1:] = ["open"]
     return [f"Try {number}: {outcome}" for number, outcome in enumerate(outcomes, 1)]
 
 
