@@ -56,7 +56,7 @@ def test_validate_scores_a_stored_classifier_and_blank_labels_count_against_the_
     assert found["accuracy"] == pytest.approx(FewShotClassifier.load("old").score(stored))
     assert found["guarantee"]["error_bound"] > whole.guarantee.error_bound + 0.01
     assert found["command"] == "shotcast validate old --test test.csv" and "fit_command" not in found
-    assert f"measured on {len(stored)} test rows" in " ".join(capsys.readouterr().out.split())
+    assert f"checked on {len(stored)} test rows" in " ".join(capsys.readouterr().out.split())
     assert found["command"] in Path("a.html").read_text("utf-8")
 
 

@@ -197,7 +197,7 @@ def test_a_new_head_that_is_not_linear_takes_a_rule_and_a_place_in_the_list(monk
     np.testing.assert_array_equal(model.predict(new), peer.fit(emb.features, emb.labels).predict(new))
     found = shotcast.validate(emb, head="toy")
     assert found.accuracy == pytest.approx(cross_val_score(peer, emb.features, emb.labels, cv=LeaveOneOut()).mean())
-    assert "nearest row head" in found._repr_html_()
+    assert "<bdi>nearest row</bdi>" in found._repr_html_()
     # With one shot, the nearest row is the nearest centre.
     ours, theirs = (shotcast.evaluate(emb, ways=2, shots=1, head=head, episodes=30) for head in ("toy", "ncc"))
     assert ours.accuracy == pytest.approx(theirs.accuracy) and ours.confusions == theirs.confusions

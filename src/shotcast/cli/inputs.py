@@ -7,23 +7,23 @@ from dataclasses import dataclass, fields, replace
 from functools import cache, partial
 from itertools import compress, product, zip_longest
 from pathlib import Path
-from typing import Annotated, Literal, NoReturn, cast
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn, cast
 
 from cyclopts import Group, Parameter
 
-from shotcast.classifier.predictor import Predictor
 from shotcast.cli.progress import progress_bar
 from shotcast.cli.saving import check_outputs, flags
 from shotcast.core.errors import InputError, count, listing
 from shotcast.data.dataset import Dataset
 from shotcast.data.embeddings import Embeddings, check_embeddings, face_of
-from shotcast.data.read.loading import read_either, read_rows, read_to_embed
+from shotcast.data.read.loading import read_either, read_rows, read_to_embed, read_unasked
 from shotcast.data.read.parts import joined, read_parts
 from shotcast.data.rows import UNLABELLED, Layout, Reading, Rows
-from shotcast.encoding.embedding import default_encoder, kept_examples, read_unasked, with_features
 from shotcast.encoding.encoder import FINAL, Options
-from shotcast.encoding.pipeline import encode_parts
 from shotcast.report.terminal.style import console, text
+
+if TYPE_CHECKING:  # encoders load the image library, which a file of features does without
+    from shotcast.classifier.predictor import Predictor
 
 _EMBEDDING = Parameter(group=Group("Embedding images or texts", sort_key=2), show_default=False)
 
@@ -132,6 +132,8 @@ def _no_labels(path: Path) -> NoReturn:
 
 def candidates_for(data: Dataset, source: Source) -> dict[str, Callable[[], Embeddings]]:
     """As `candidates`, for rows that keep their examples."""
+    from shotcast.encoding.embedding import kept_examples, with_features
+
     _check_choices([], source)
     examples = kept_examples(data)
     return _encoders(lambda: [examples], lambda parts: with_features(data, *parts), source)
@@ -156,8 +158,10 @@ def _encoders(
 
 def stored_tests(
     paths: Sequence[Path], source: Source, outputs: Sequence[Path | None]
-) -> dict[str, tuple[Predictor, Rows]]:
+) -> dict[str, tuple["Predictor", Rows]]:
     """Stored classifiers by name, each with the rows of --test as it reads them."""
+    from shotcast.classifier.predictor import Predictor
+
     _check_choices(paths, replace(source, encoder=()))
     if source.test is None:
         raise InputError(f"{paths[0]} is a stored classifier. Give labelled rows to score it on, with --test FILE.")
@@ -209,6 +213,8 @@ def _only(path: Path, source: Source, layout: Layout, outputs: Sequence[Path | N
         _check_embeds(source)
     _taken(parts, outputs)
     if parts[0].raw and not source.encoder:
+        from shotcast.encoding.embedding import default_encoder
+
         source = replace(source, encoder=(default_encoder(parts[0]),))
     return _dataset(parts, source)
 
@@ -248,6 +254,8 @@ def short_names(paths: Sequence[Path]) -> list[str]:
 
 
 def encode_with_bar(parts: list[Rows], encoder: str, layers: Sequence[str], source: Source) -> dict[str, list[Rows]]:
+    from shotcast.encoding.pipeline import encode_parts
+
     options = Options(prompt=source.prompt, **{item.name: getattr(source, item.name) for item in fields(Runtime)})
     with progress_bar(f"Embedding with {encoder}") as progress:
         return encode_parts(parts, encoder, layers, options, progress)

@@ -13,8 +13,8 @@ from shotcast.data.embeddings import Embeddings, face_of
 from shotcast.data.features import Features
 from shotcast.data.modality import modality_of
 from shotcast.data.read.in_memory import any_examples, as_examples
-from shotcast.data.read.loading import read_either, read_rows, read_to_embed
-from shotcast.data.read.parts import joined, read_parts
+from shotcast.data.read.loading import read_to_embed, read_unasked
+from shotcast.data.read.parts import joined
 from shotcast.data.rows import Layout, Reading, Rows
 from shotcast.encoding.checkpoints import CONVENTIONS
 from shotcast.encoding.encoder import FINAL, Options
@@ -69,17 +69,6 @@ def embed(
 
 
 show_options(embed, Reading, Options)
-
-
-def read_unasked(path: Any, layout: Layout) -> list[Rows]:
-    """An input's files where no encoder is named: features if the first has any, and otherwise examples."""
-
-    def read(file: Any, layout: Layout) -> Rows:
-        if layout.first is None:
-            return read_either(file, layout)
-        return read_either(file, layout, examples_first=True) if layout.first.raw else read_rows(file, layout)
-
-    return read_parts(read, path, layout, layout.test, layout.unlabelled)
 
 
 def default_encoder(examples: Rows) -> str:

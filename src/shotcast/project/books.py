@@ -80,7 +80,11 @@ class Books:
         back only to the rows where the classifier disagrees."""
         events, now = set(self.seen_with.values()), self.history.labels
         earlier = {each.row: each.label for each in self.history.answers if each.event in events and each.row in now}
-        return {number: label for number, label in earlier.items() if as_text(label) != as_text(now[number])}
+        return {
+            number: label
+            for number, label in earlier.items()
+            if label is not None and as_text(label) != as_text(now[number])
+        }
 
     def _superseded(self) -> np.ndarray | None:
         if not (changed := self.before_guesses):

@@ -200,3 +200,14 @@ def _stored(path: Path, layout: Layout) -> Rows:
                 f"Leave out --{option}, or give a table that has that column with --metadata."
             )
     return set_aside(rows, rows_labelled(rows.labels, words(layout.no_label)))
+
+
+def read_unasked(path: Any, layout: Layout) -> list[Rows]:
+    """An input's files where no encoder is named: features if the first has any, and otherwise examples."""
+
+    def read(file: Any, layout: Layout) -> Rows:
+        if layout.first is None:
+            return read_either(file, layout)
+        return read_either(file, layout, examples_first=True) if layout.first.raw else read_rows(file, layout)
+
+    return read_parts(read, path, layout, layout.test, layout.unlabelled)
