@@ -94,7 +94,7 @@ def advice(options, rng):
             loop = Loop(folder, X[pile], y[pile], target=min(ceiling + gap / 100, 0.999), seed=seed)
             end = obey(loop)
             labels.append(len(loop.project.labels()))
-            ends[end.kind + (" by 1,000 labels" if end.kind == "out_of_reach" and labels[-1] <= 1000 else "")] += 1
+            ends[f"{end.kind} ({end.reason})" + (" by 1,000 labels" if labels[-1] <= 1000 else "")] += 1
             tries += len(loop.project.status().tries)
             if end.kind == "proved":
                 model = loop.project.classifier()
@@ -155,20 +155,23 @@ for line in sys.stdin:  # a child for each line, so that the imports are paid fo
 
 
 def kills(options, rng):
-    """Two writers run at once, and one of them is killed at a random moment."""
+    """Two writers run at once, and each is killed at a random moment."""
 
     for _, folder in folders(1):
-        Project(folder).add(rng.normal(size=(30_000, 8)))
+        Project(folder).add(rng.normal(size=(12_000, 8)))
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
         writers, acknowledged = [subprocess.Popen([sys.executable, "-c", WRITER, folder], **pipes) for _ in "ab"], []
-        for _ in range(options.trials // 2):
+        for turn in range(options.trials // 2):
             children = [print(file=each.stdin) or int(each.stdout.readline()) for each in writers]
+            if turn % 4:  # most kills fall among the writes, and the rest while a project is opened
+                acknowledged += [int(each.stdout.readline()) for each in writers]
             for child in children:
-                time.sleep(rng.uniform(0, 0.4))
+                time.sleep(rng.uniform(0, 0.03))
                 os.kill(child, signal.SIGKILL)
             acknowledged += [int(line) for each in writers for line in iter(each.stdout.readline, "ended\n")]
         for each in writers:
             each.communicate()
+        assert acknowledged
         lost, twice = set(acknowledged) - Project(folder).labels().keys(), len(acknowledged) - len(set(acknowledged))
         print(f"{options.trials} kills, {len(acknowledged):,} labels: {len(lost)} lost, {twice} offered twice")
 
