@@ -25,7 +25,7 @@ Reason: TypeAlias = Literal[
     "ceiling",  # the forecast for the whole pile misses the target
     "no_rows",  # too few rows are left to test on
 ]
-_FEWEST_FAIR, _FAIR_TO_GIVE_UP = 30, 80
+_FEWEST_FAIR, _FAIR_TO_GIVE_UP, _STEADY = 30, 80, 220
 _LIKELY, _STILL_LIKELY = 0.8, 0.65
 """The chance of a proof that makes a classifier ready, and that keeps it so, lest the advice flicker."""
 _SMALLEST_TEST = 20
@@ -92,7 +92,9 @@ def advise(measured: Measured | None, growth: Growth | None, now: Standing) -> A
 
     growth = growth or usual_growth(measured, now.labels)
     ceiling = _ahead(growth, min(left, (FURTHEST - 1) * now.labels))
-    advice, doubt = replace(advice, ceiling=ceiling), 0.5 if now.earlier == "out_of_reach" else 1.0
+    advice = replace(advice, ceiling=ceiling)
+    # The figure is looked at again and again, and swings most while the rows are few.
+    doubt = 0.5 if now.earlier == "out_of_reach" else min(max(_STEADY / fair, 1), 2) if now.reserve else 1
     if ceiling.accuracy + doubt * _error(ceiling) < now.target and (fair >= _FAIR_TO_GIVE_UP or not now.reserve):
         return replace(advice, kind="out_of_reach", reason="ceiling")
     if now.reserve < _SMALLEST_TEST:
@@ -161,6 +163,7 @@ def _plans(growth: Growth, fair: int, now: Standing, shift: float = 0) -> list[_
         # The interval's middle, since a figure near 100% from few rows is partly luck.
         accuracy = min(ahead.accuracy, (ahead.interval.low + ahead.interval.high) / 2) + shift * _error(ahead)
         known_to = _error(growth.now) * math.sqrt(fair / (fair + drawn))
+        accuracy -= known_to / 4  # "ready" tends to come when the figure is at its luckiest
         spare = now.reserve - drawn
         sizes = np.append(_TEST_SIZES[spare > _TEST_SIZES], min(spare, _TEST_SIZES[-1]))
         chances = chance_of_proof(accuracy, known_to, sizes, now.target or 0.5, now.delta)
