@@ -76,6 +76,8 @@ class Kind(StrEnum):
     POOL_EXHAUSTED = auto(), "input", "Only reserved rows are left to suggest"
     LANDMARKS = auto(), "input", "The kernel stands on a sample of the rows"
     UNLABELLED_UNUSED = auto(), "input", "Unlabelled rows took no part in the fit"
+    LAST_LAYER_ONLY = auto(), "input", "The encoder has no inner layers to offer"
+    PROMPT_ASSUMED = auto(), "input", "The model's published prompt was put before each text"
     NOT_RANKED = auto(), "input", "A candidate failed"
 
     NOT_MEASURED = auto(), "classifier", "No fair row could be scored"

@@ -15,7 +15,7 @@ from shotcast.data.rounds import Rounds
 
 UNLABELLED = "unlabelled"
 """The role of a row with no label, until `Embeddings` keeps such rows apart."""
-PER_ROW = ("values", "labels", "ids", "groups", "roles", "examples", "lines")
+PER_ROW = ("values", "labels", "ids", "groups", "roles", "examples", "lines", "tuned_on")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +93,8 @@ class Rows:
     """Whether the test rows are such only because their split is named so. An encoder is measured on those too."""
     repeats: bool = False
     """Whether the user says that traffic repeats these very items."""
+    tuned_on: np.ndarray | None = None
+    """Which rows the encoder was tuned on."""
 
     def __len__(self) -> int:
         return len(self.values)
