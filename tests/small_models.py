@@ -63,12 +63,13 @@ def save_timm(folder, seed=0):
     return folder
 
 
-def save_transformers(folder, kind, side="right"):
+def save_transformers(folder, kind, side="right", depth=2):
     import torch
     import transformers as hf
 
     torch.manual_seed(0)
-    text, vision = {"vocab_size": 14, **SIZES}, {"image_size": 32, "patch_size": 8, **SIZES}
+    sizes = SIZES | {"num_hidden_layers": depth}
+    text, vision = {"vocab_size": 14, **sizes}, {"image_size": 32, "patch_size": 8, **sizes}
     t5 = {"vocab_size": 14, "d_model": 16, "d_kv": 8, "d_ff": 24, "num_layers": 1, "num_heads": 2}
     build = {
         "bert": lambda: hf.BertForMaskedLM(hf.BertConfig(**text)),
@@ -93,10 +94,10 @@ def save_transformers(folder, kind, side="right"):
     return folder
 
 
-def save_sentence_model(folder, side="right"):
+def save_sentence_model(folder, side="right", depth=2):
     from sentence_transformers import SentenceTransformer
 
-    plain = save_transformers(folder.with_name(f"{folder.name}-plain"), "bert", side)
+    plain = save_transformers(folder.with_name(f"{folder.name}-plain"), "bert", side, depth)
     SentenceTransformer(str(plain), prompts={"query": "why "}, default_prompt_name="query").save(
         str(folder), create_model_card=False
     )

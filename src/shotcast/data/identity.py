@@ -5,7 +5,7 @@ from typing import Any
 
 from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError
-from shotcast.data.provenance import Provenance
+from shotcast.data.provenance import TAPPED, Provenance
 
 CALLERS = "the caller's"
 """All that is recorded of a `preprocess` function."""
@@ -21,10 +21,11 @@ def check_same_encoder(fitted: Provenance, given: Provenance) -> list[Caveat]:
         return [_unchecked(f"The features do not name their encoder. They have to come from {fitted.encoder}.")]
     if fitted.encoder is None:
         return [_unchecked(f"The classifier's features did not name their encoder. It has to be {given.encoder}.")]
-    if not _same_weights(fitted, given) or fitted.layer != given.layer:
+    if not _same_weights(fitted, given) or _layers(fitted) != _layers(given):
+        remedy = "Give the tuned classifier's file as --encoder" if fitted.tuning else "Embed with the first"
         raise InputError(
             f"The classifier was fitted on features from {_describe(fitted)}, and these come from {_describe(given)}. "
-            "Embed with the first, or fit again."
+            f"{remedy}, or fit again."
         )
     for what, then, now in _differences(fitted, given):
         raise InputError(
@@ -40,7 +41,7 @@ def check_same_encoder(fitted: Provenance, given: Provenance) -> list[Caveat]:
 def known_to_differ(one: Provenance, other: Provenance) -> bool:
     if one.encoder is None or other.encoder is None:
         return False
-    return not _same_weights(one, other) or one.layer != other.layer or any(_differences(one, other))
+    return not _same_weights(one, other) or _layers(one) != _layers(other) or any(_differences(one, other))
 
 
 def prompt_of(origin: Provenance) -> str:
@@ -53,8 +54,15 @@ def _unchecked(text: str) -> Caveat:
     return Caveat(Kind.ENCODER_UNCHECKED, text)
 
 
+def _layers(origin: Provenance) -> object:
+    """Asking for inner layers gives the last one alone, where a model has no others."""
+    return origin.taps or (None if origin.layer == TAPPED else origin.layer)
+
+
 def _same_weights(fitted: Provenance, given: Provenance) -> bool:
     """The revision identifies the weights wherever they have moved. A folder's may have a second part, after a "+"."""
+    if fitted.tuning != given.tuning:
+        return False
     if not (fitted.revision and given.revision):
         return fitted.encoder == given.encoder
     return all(a == b for a, b in zip(fitted.revision.split("+"), given.revision.split("+"), strict=False))
@@ -91,4 +99,6 @@ def _doubts(fitted: Provenance, given: Provenance) -> Iterator[str]:
 def _describe(origin: Provenance) -> str:
     parts = [part.removeprefix("sha256:")[:10] for part in (origin.revision or "").split("+")]
     revision = f" at revision {'+'.join(parts)}" if origin.revision else ""
-    return f"{origin.encoder}{revision}" + (f", layer {origin.layer}" if origin.layer else "")
+    tuned = f", tuned to {origin.tuning[:10]}" if origin.tuning else ""
+    layer = " + ".join(name for name, _ in origin.taps) or origin.layer
+    return f"{origin.encoder}{revision}{tuned}" + (f", layer {layer}" if layer else "")

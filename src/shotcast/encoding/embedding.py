@@ -47,9 +47,10 @@ def embed(
     For the last two, `preprocess` turns one image, or a list of texts, into the input.
 
     `layer` names a module whose output is averaged over positions. A list of layers, which may include "final", takes
-    one pass and gives a dictionary that `compare` accepts. `precision="auto"` is mixed on a CUDA device and float32
-    elsewhere. With `cache`, the features of named encoders are kept by content, under SHOTCAST_CACHE. `prompt` goes
-    before every text, for models that ask for one such as "query: ".
+    one pass and gives a dictionary that `compare` accepts. The layer "auto" is the last one with two inner ones beside
+    it, from which a classifier chooses. `precision="auto"` is mixed on a CUDA device and float32 elsewhere. With
+    `cache`, the features of named encoders are kept by content, under SHOTCAST_CACHE. `prompt` goes before every text,
+    for models that ask for one such as "query: ".
     """
     check_options(options, Reading, Options)
     reading = {item.name: options.pop(item.name) for item in fields(Reading) if item.name in options}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from shotcast.core.caveats import Caveat
 from shotcast.core.errors import InputError, one_of, whole_number
 from shotcast.data.modality import Modality
+from shotcast.data.provenance import TAPPED as TAPPED
 
 if TYPE_CHECKING:
     from shotcast.encoding.pixels import Pixels
@@ -41,6 +42,10 @@ class Encoder:
     """The torch module that holds the weights."""
     backbone: Any = None
     """The module whose parts are the layers, where that is not `module` itself."""
+    trunk: str = ""
+    """The part of that whose blocks follow each other, where it has several side by side."""
+    taps: tuple[tuple[str, int], ...] = ()
+    """For an export with inner layers, the name and width of each one that `forward` gives."""
     tokens: Callable[[list[str]], list[int]] | None = None
     """Each text's length before truncation."""
     max_tokens: int | None = None

@@ -111,6 +111,7 @@ def _load(folder: Path, export: Export, modality: Modality) -> Encoder:
         tokenizer=read_tokenizer(folder / TOKENIZER) if modality.has_tokens else None,
         prompt=prompt_of(export.original),
         settings=export.original.settings,
+        taps=export.original.taps,
         source_classes=export.original.source_classes,
         caveats=tuple(Caveat(kind, text) for kind, text in export.caveats),
     )

@@ -20,7 +20,7 @@ from shotcast.data.rows import Rows
 from shotcast.encoding.batches import batches
 from shotcast.encoding.checkpoints import graph_files
 from shotcast.encoding.digests import file_digest
-from shotcast.encoding.encoder import FINAL, Graph, Model, Options
+from shotcast.encoding.encoder import FINAL, TAPPED, Graph, Model, Options
 from shotcast.encoding.export_folder import (
     CLASSIFIER,
     RECORD,
@@ -73,7 +73,7 @@ def export(
             "Only a classifier that was fitted on texts or images, through an encoder with its own preprocessing, "
             "can be exported. This one's file needs no torch: serve that, and give it features."
         )
-    prompt, layer = provenance.settings.get("prompt"), provenance.layer or FINAL
+    prompt = provenance.settings.get("prompt")
     options = Options(device="cpu", precision="full", cache=False, prompt=prompt, trust_remote_code=trust_remote_code)
     with _replacing(folder) as scratch:
         model = as_model(loadable_name(provenance) if encoder is None else encoder, modality, options)
@@ -82,14 +82,17 @@ def export(
             raise InputError(f"{model.name} is a function, which cannot be exported. Fit through a model instead.")
         examples = modality.trial_inputs(loaded.tokenizer, loaded.max_tokens)
         trials = Rows(examples, provenance=Provenance(modality=modality.name))
+        layer = TAPPED if loaded.taps else provenance.layer or FINAL  # an export's graph is copied with all its layers
         expected = _features(trials, model, layer, replace(options, batch_size=1))
-        check_same_encoder(provenance, expected.provenance)
+        found = expected.provenance
+        check_same_encoder(provenance, found if provenance.taps else found.last_layer())
 
-        graph = _copied(loaded.graph, scratch) if loaded.graph else _traced(model, layer, options, trials, scratch)
+        layers = [name for name, _ in found.taps] or [found.layer or FINAL]
+        graph = _copied(loaded.graph, scratch) if loaded.graph else _traced(model, layers, options, trials, scratch)
         if loaded.tokenizer is not None:
             (scratch / TOKENIZER).write_text(loaded.tokenizer.to_str(), encoding="utf-8")
         record = Export(
-            original=expected.provenance,
+            original=found,
             graph=graph,
             caveats=[(caveat.kind, caveat) for caveat in loaded.caveats],
             digests={path.name: file_digest(path) for path in sorted(scratch.iterdir())},
@@ -110,7 +113,7 @@ def _copied(graph: Graph, folder: Path) -> Graph:
     return graph
 
 
-def _traced(model: Model, layer: str, options: Options, trials: Rows, folder: Path) -> Graph:
+def _traced(model: Model, layers: list[str], options: Options, trials: Rows, folder: Path) -> Graph:
     from shotcast.encoding.tracing import OUTPUT, trace
 
     encoder, modality = model.load(), modality_of(trials.provenance.modality)
@@ -120,7 +123,7 @@ def _traced(model: Model, layer: str, options: Options, trials: Rows, folder: Pa
     ((_, sample),) = next(batches(modality, {0: example, 1: example}, {}, encoder, "cpu", None)).batches
     graph = Graph(path=folder / _GRAPH, output=OUTPUT, pixels=pixels)
     with running(model, [FINAL], options):
-        trace(encoder, layer, sample, graph.path)
+        trace(encoder, layers, sample, graph.path)
     return graph
 
 
@@ -130,7 +133,7 @@ def _check(folder: Path, trials: Rows, expected: Rows, options: Options) -> Chec
     worst = 0.0
     for size in _BATCH_SIZES:
         try:
-            found = _features(trials, model, FINAL, replace(options, batch_size=size)).values
+            found = _features(trials, model, TAPPED, replace(options, batch_size=size)).values
         except InputError as error:
             raise _refusal(f"it fails in batches of {size} ({error})") from error
         if found.shape != expected.values.shape:

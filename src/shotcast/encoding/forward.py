@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,8 @@ import numpy as np
 
 from shotcast.core.backend import to_host
 from shotcast.core.errors import InputError, listing
-from shotcast.encoding.encoder import FINAL, Encoder, Model, Options, gist
+from shotcast.encoding.depths import inner_layers
+from shotcast.encoding.encoder import FINAL, TAPPED, Encoder, Model, Options, gist
 from shotcast.encoding.pooling import Pooling, first_output
 
 
@@ -23,6 +24,8 @@ class Runner:
     run: Callable[[Any, int], dict[str, np.ndarray]]
     device: str = "cpu"
     precision: str = "full"
+    taps: dict[str, int] = field(default_factory=dict)
+    """Once it has run, the width of each layer that `TAPPED` gives. Empty where that is the last layer alone."""
 
 
 class RowsHiddenError(InputError):
@@ -34,27 +37,25 @@ def running(model: Model, layers: Sequence[str], options: Options) -> Iterator[R
     """The model in evaluation mode on its device. Afterwards it is as it was, down to each part's own mode."""
     encoder, borrowed = model.load(), model.borrowed
     if encoder.module is None:
-        if other := set(layers) - {FINAL, model.layer}:
-            raise InputError(
-                f"{model.name} has no layers to choose from, so none is {other.pop()!r}. "
-                "Give a torch model, or leave out the layer."
-            )
-        if encoder.graph and str(options.device) not in ("None", "auto", "cpu"):
-            raise InputError(f"{model.name} is an ONNX encoder, which runs on the CPU. Leave out --device.")
-        yield Runner(encoder, lambda batch, size: dict.fromkeys(layers, _checked(FINAL, encoder.forward(batch), size)))
+        yield _without_torch(model, encoder, layers, options)
         return
     import torch
 
     module = encoder.module
     home = next((weight.device for weight in module.parameters()), torch.device("cpu"))
-    device = home if borrowed and options.device is None else choose_device(options.device)
+    device = device_for(model, options)
     mixed = device.type == "cuda" and options.precision == "auto"
     channels_last = not borrowed and _is_convolutional(module, device)
-    taps = Taps(encoder, layers)
+    taps, widths = Taps(encoder, layers), dict[str, int]()
 
     def once(batch: Any, size: int, mixed: bool) -> dict[str, np.ndarray]:
         with torch.inference_mode(), _precision(device.type, mixed):
-            return {layer: _checked(layer, output, size) for layer, output in taps(batch, size).items()}
+            features = {layer: _checked(layer, output, size) for layer, output in taps(batch, size).items()}
+        if TAPPED in layers:
+            kept = _within_width({layer: features[layer] for layer in (FINAL, *taps.inner) if layer in features})
+            features[TAPPED] = np.hstack(list(kept.values()))
+            widths.update({layer: block.shape[1] for layer, block in kept.items() if len(kept) > 1})
+        return {layer: features[layer] for layer in layers}
 
     def run(batch: Any, size: int) -> dict[str, np.ndarray]:
         try:
@@ -77,13 +78,42 @@ def running(model: Model, layers: Sequence[str], options: Options) -> Iterator[R
             undo.callback(setattr, part, "training", part.training)
         if borrowed and device != home:
             undo.callback(module.to, home)
-        undo.enter_context(taps.attached())
         module.eval()
         if device != home:
             module.to(device)
         if channels_last:
             module.to(memory_format=torch.channels_last)
-        yield Runner(encoder, run, device.type, "mixed" if mixed else "full")
+        yield Runner(encoder, run, device.type, "mixed" if mixed else "full", widths)
+
+
+def _without_torch(model: Model, encoder: Encoder, layers: Sequence[str], options: Options) -> Runner:
+    if other := set(layers) - {FINAL, TAPPED, model.layer}:
+        raise InputError(
+            f"{model.name} has no layers to choose from, so none is {other.pop()!r}. "
+            "Give a torch model, or leave out the layer."
+        )
+    if encoder.graph and str(options.device) not in ("None", "auto", "cpu"):
+        raise InputError(f"{model.name} is an ONNX encoder, which runs on the CPU. Leave out --device.")
+    widths = dict(encoder.taps)
+
+    def run(batch: Any, size: int) -> dict[str, np.ndarray]:
+        features = _checked(FINAL, encoder.forward(batch), size)
+        return {layer: features[:, : widths.get(layer)] for layer in layers}
+
+    return Runner(encoder, run, taps=widths)
+
+
+def _within_width(blocks: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The first of these layers that together are at most three times as wide as the last layer, which leads."""
+    ends = np.cumsum([block.shape[1] for block in blocks.values()])
+    return {layer: blocks[layer] for layer, end in zip(blocks, ends, strict=True) if end <= 3 * ends[0]}
+
+
+def device_for(model: Model, options: Options) -> Any:
+    """The caller's own module runs where it is, unless they say otherwise."""
+    if model.borrowed and options.device is None:
+        return next((weight.device for weight in model.load().module.parameters()), choose_device("cpu"))
+    return choose_device(options.device)
 
 
 def choose_device(asked: Any) -> Any:
@@ -138,24 +168,21 @@ class Taps:
     """Layers' outputs, each averaged over positions as soon as it is made, before anything can change it in place."""
 
     def __init__(self, encoder: Encoder, layers: Sequence[str]) -> None:
-        self._forward, self._layers = encoder.forward, layers
-        self._parts = named_parts(encoder, layers)
+        self.inner = inner_layers(encoder.layered, encoder.trunk) if TAPPED in layers else []
+        self._forward, self._layers = encoder.forward, [FINAL if layer == TAPPED else layer for layer in layers]
+        self._parts = named_parts(encoder, [*self._layers, *self.inner])
         self._poolings = {layer: Pooling(encoder.layered, layer) for layer in self._parts}
         self._poolings[FINAL] = Pooling(encoder.module, "")
         self._features: dict[str, Any] = {}
         self._size, self._mask = 0, None
 
-    @contextmanager
-    def attached(self) -> Iterator[None]:
-        with ExitStack() as hooks:
-            for layer, part in self._parts.items():
-                hooks.enter_context(part.register_forward_hook(partial(self._hook, layer)))
-            yield
-
     def __call__(self, batch: Any, size: int) -> dict[str, Any]:
         self._features, self._size = {}, size
         self._mask = batch.get("attention_mask") if isinstance(batch, Mapping) else None
-        output = self._forward(batch)
+        with ExitStack() as hooks:
+            for layer, part in self._parts.items():
+                hooks.enter_context(part.register_forward_hook(partial(self._hook, layer)))
+            output = self._forward(batch)
         if FINAL in self._layers:
             self._keep(FINAL, output)
         if idle := [layer for layer in self._layers if layer not in self._features]:

@@ -97,6 +97,12 @@ def timm_encoder(model: Any) -> Encoder:
     )
 
 
+def _tower(model: Any, modality: Modality) -> str:
+    """Of CLIP and its kin, the half that runs."""
+    name = "text_model" if modality.has_tokens else "vision_model"
+    return name if hasattr(model, name) else ""
+
+
 def _token_counter(tokenizer: Any, prompt: str = "") -> Callable[[list[str]], list[int]]:
     def count(texts: list[str]) -> list[int]:
         return [len(ids) for ids in tokenizer([prompt + text for text in texts], verbose=False)["input_ids"]]
@@ -118,7 +124,8 @@ def sentence_encoder(model: Any, name: str, modality: Modality, prompt: str | No
         # The second step of `encode`, which itself would reorder a batch where the layers' hooks cannot tell.
         return model({"modality": modality.name, **batch})["sentence_embedding"][:, : model.truncate_dim]
 
-    encoder = Encoder(forward=forward, module=model, backbone=getattr(model[0], "auto_model", None))
+    backbone = getattr(model[0], "auto_model", None)
+    encoder = Encoder(forward=forward, module=model, backbone=backbone, trunk=_tower(backbone, modality))
     if modality.has_pixels:
         processor = getattr(getattr(model[0], "processor", None), "image_processor", None)
         config = {} if processor is None else json.loads(processor.to_json_string())
@@ -161,9 +168,11 @@ def _transformers_encoder(name: str, modality: Modality, options: dict[str, Any]
     if not paired and model.main_input_name != CONVENTIONS[modality].main_input:
         raise wrong_modality(name, modality)
     if modality.has_tokens:
-        return _text_encoder(model, transformers.AutoTokenizer.from_pretrained(name, **options), paired)
-    processor = transformers.AutoImageProcessor.from_pretrained(name, **options)
-    return _vision_encoder(model, processor, paired, trained_pooler=not any("pooler" in key for key in missing))
+        encoder = _text_encoder(model, transformers.AutoTokenizer.from_pretrained(name, **options), paired)
+    else:
+        processor = transformers.AutoImageProcessor.from_pretrained(name, **options)
+        encoder = _vision_encoder(model, processor, paired, trained_pooler=not any("pooler" in key for key in missing))
+    return replace(encoder, trunk=_tower(model, modality))
 
 
 def _pretrained(name: str, options: dict[str, Any]) -> tuple[Any, list[str]]:

@@ -75,6 +75,7 @@ def _run(folder: str | os.PathLike[str], modality: Modality) -> Model:
         forward=run.module,
         prepare=run.prepare,
         module=run.module,
+        trunk="members.0" if run.run.joined else "",
         settings=run.settings,
         source_classes=tuple(run.source_classes),
     )

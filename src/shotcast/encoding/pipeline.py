@@ -20,7 +20,7 @@ from shotcast.data.rows import Rows
 from shotcast.encoding.batches import Prepared, batches, prefetched, split, token_counts
 from shotcast.encoding.cache import FeatureCache
 from shotcast.encoding.checkpoints import CONVENTIONS
-from shotcast.encoding.encoder import FINAL, Model, Options
+from shotcast.encoding.encoder import FINAL, TAPPED, Model, Options
 from shotcast.encoding.forward import RowsHiddenError, Runner, running
 from shotcast.encoding.models import as_model
 
@@ -86,15 +86,13 @@ class _Job:
             self.left_out[row] = error.reason
             return None
 
-    def _caches(self, precision: str) -> dict[str, FeatureCache]:
-        if not self.cached:
-            return {}
+    def _cache(self, precision: str, layer: str) -> FeatureCache:
         identity: dict[str, Any] = {"revision": self.model.revision, "precision": precision}
         identity |= {"modality": self.modality.name, "prompt": self.options.prompt, "model": self.model.cache_key}
         for library in CONVENTIONS[self.modality].libraries:  # a new release may preprocess differently
             with suppress(PackageNotFoundError):
                 identity[library] = version(library)
-        return {layer: FeatureCache(identity | {"layer": layer}) for layer in self.layers}
+        return FeatureCache(identity | {"layer": layer})
 
     def _place(self, layer: str, key: Hashable, vector: np.ndarray, truncated: bool) -> None:
         if layer not in self.features:
@@ -109,14 +107,16 @@ class _Job:
 
     def restore(self, precision: str) -> bool:
         """Start again from what the cache holds at this precision. False if it holds nothing."""
-        caches = self._caches(precision)
-        self.about = {layer: cache.about() for layer, cache in caches.items()}
-        found = set(self.rows) if caches and all(self.about.values()) else set()
-        for layer, cache in caches.items():
-            stored = set()
-            for key, vector, truncated in cache.get(found):
-                self._place(layer, key, vector, truncated)
-                stored.add(key)
+        found = set(self.rows) if self.cached else set()
+        for layer in self.layers if found else ():
+            stored: set[bytes] = set()
+            for source in (FINAL, TAPPED) if layer == FINAL else (layer,):  # the taps start with the last layer
+                cache = self._cache(precision, source)
+                if about := cache.about():
+                    self.about[layer], width = about, dict(about.get("taps", ())).get(layer)
+                    for key, vector, truncated in cache.get(found - stored):
+                        self._place(layer, key, vector[:width], truncated)
+                        stored.add(key)
             found = stored
         self.missing = dict.fromkeys(key for key in self.rows if key not in found)
         return bool(found)
@@ -138,7 +138,7 @@ class _Job:
     def embed(self, runner: Runner, progress: Progress | None) -> None:
         encoder, values, size = runner.encoder, self.examples.values, self.options.batch_size
         self.restore(runner.precision)
-        caches = self._caches(runner.precision)
+        caches = {layer: self._cache(runner.precision, layer) for layer in self.layers if self.cached}
         keys = {self.rows[key][0]: key for key in self.missing}
         tokens = token_counts(values, list(keys), encoder)
         for row in [row for row, length in tokens.items() if not length]:  # only characters that the tokenizer drops
@@ -192,15 +192,20 @@ class _Job:
         caveats = list(self._caveats(left_out))
         layers = {}
         for layer in self.layers:
+            taps = tuple((name, width) for name, width in self.about[layer].get("taps", ())) if layer == TAPPED else ()
+            own = None if self.model.layer == TAPPED else self.model.layer
             provenance = replace(
                 self.examples.provenance,
                 encoder=self.model.name,
                 revision=self.model.revision,
-                layer=self.model.layer if layer == FINAL else layer,
+                layer=own if layer in (FINAL, TAPPED) and not taps else layer,
+                taps=taps,
                 settings=self.about[layer]["settings"],
                 source_classes=tuple(self.about[layer]["source_classes"]),
             )
             rows = replace(self.examples, values=self.features.pop(layer), provenance=provenance)
+            if layer == TAPPED and not taps:
+                rows = rows.noting(Caveat(Kind.LAST_LAYER_ONLY, f"{self.model.name} offers no inner layers to use."))
             layers[layer] = rows.noting(*caveats).without(list(left_out))
         return Encoded(layers, left_out)
 
@@ -226,12 +231,13 @@ def _about(runner: Runner, layer: str, prompt: str | None) -> dict[str, Any]:
     """What the cache keeps of the encoder, as JSON values."""
     encoder = runner.encoder
     settings = {**encoder.settings, "precision": runner.precision}
-    if layer != FINAL:
+    if layer not in (FINAL, TAPPED):
         settings["pooling"] = "mean of the positions"
     if prompt is not None:
         settings["prompt"] = prompt
     return {
         "settings": settings,
+        "taps": list(runner.taps.items()) if layer == TAPPED else [],
         "source_classes": encoder.source_classes,
         "max_tokens": encoder.max_tokens,
         "caveats": [(caveat.kind, str(caveat)) for caveat in encoder.caveats],

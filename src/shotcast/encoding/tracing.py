@@ -1,10 +1,11 @@
-"""A torch encoder written as one ONNX graph, from its prepared inputs to one layer's pooled features."""
+"""A torch encoder written as one ONNX graph, from its prepared inputs to some layers' pooled features, side by side."""
 
 import io
 import logging
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,38 +23,45 @@ OUTPUT = "features"
 class _Whole(torch.nn.Module):
     """The encoder as a function of tensors alone. Whatever else a batch holds is fixed as the sample has it."""
 
-    def __init__(self, encoder: Encoder, layer: str, sample: Any) -> None:
+    def __init__(self, encoder: Encoder, layers: list[str], sample: Any) -> None:
         super().__init__()
-        self.module, self.encoder, self.layer, self.sample = encoder.module, encoder, layer, sample
+        self.module, self.encoder, self.layers, self.sample = encoder.module, encoder, layers, sample
         batch = sample if isinstance(sample, Mapping) else {"pixel_values": sample}
         self.inputs = {name: value for name, value in batch.items() if torch.is_tensor(value)}
-        if layer != FINAL:
-            output = self._layer_output(sample)
-            rows = len(next(iter(self.inputs.values())))
-            self.axes = Pooling(encoder.layered, layer).axes(output, rows) if output.ndim > 2 else None
+        rows = len(next(iter(self.inputs.values())))
+        self.axes = {
+            layer: Pooling(encoder.layered, layer).axes(output, rows)
+            for layer, output in self._outputs(sample).items()
+            if layer != FINAL and output.ndim > 2
+        }
 
     def forward(self, *tensors: torch.Tensor) -> torch.Tensor:
         given = dict(zip(self.inputs, tensors, strict=True))
         batch = {**self.sample, **given} if isinstance(self.sample, Mapping) else tensors[0]
-        if self.layer == FINAL:
-            return self.encoder.forward(batch)
-        output = self._layer_output(batch)
-        return mean_of_positions(output, *self.axes, given.get("attention_mask")) if self.axes else output
+        outputs = self._outputs(batch)
+        for layer, axes in self.axes.items():
+            outputs[layer] = mean_of_positions(outputs[layer], *axes, given.get("attention_mask"))
+        return torch.cat([outputs[layer] for layer in self.layers], dim=1)
 
-    def _layer_output(self, batch: Any) -> torch.Tensor:
-        outputs = []
-        part = named_parts(self.encoder, [self.layer])[self.layer]
-        with part.register_forward_hook(lambda _part, _inputs, output: outputs.append(first_output(output).clone())):
-            self.encoder.forward(dict(batch) if isinstance(batch, Mapping) else batch)
-        return outputs[-1]
+    def _outputs(self, batch: Any) -> dict[str, torch.Tensor]:
+        outputs = {}
+
+        def keep(layer: str, _part: Any, _inputs: Any, output: Any) -> None:
+            outputs[layer] = first_output(output).clone()
+
+        with ExitStack() as hooks:
+            for layer, part in named_parts(self.encoder, self.layers).items():
+                hooks.enter_context(part.register_forward_hook(partial(keep, layer)))
+            outputs[FINAL] = self.encoder.forward(dict(batch) if isinstance(batch, Mapping) else batch)
+        return outputs
 
 
-def trace(encoder: Encoder, layer: str, sample: Any, path: Path) -> None:
+def trace(encoder: Encoder, layers: list[str], sample: Any, path: Path) -> None:
     """`sample` is a prepared batch on the CPU."""
     require("onnxscript", extra="torch", purpose="Exporting a torch model")
     # The exporter reads torch's older switches for TF32, which raise once the caller has set the newer one.
     with torch.no_grad(), torch.backends.flags(fp32_precision="none"), _quietly():
-        whole = _Whole(encoder, layer, sample).eval()
+        whole = _Whole(encoder, layers, sample).eval()
         try:
             program = torch.onnx.export(
                 _captured(whole), input_names=list(whole.inputs), output_names=[OUTPUT], dynamo=True, verbose=False
