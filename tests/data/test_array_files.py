@@ -26,10 +26,6 @@ def same(emb, features=X, labels=Y):
     assert emb.labels.tolist() == list(labels)
 
 
-def is_mapped(array):
-    return array is not None and (isinstance(array, np.memmap) or is_mapped(getattr(array, "base", None)))
-
-
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
 @pytest.mark.parametrize(
     "keys", [("features", "labels"), ("X", "y"), ("embeddings", "targets"), ("arr_0", "arr_1"), ("z", "Label")]
@@ -38,7 +34,6 @@ def test_npz_with_the_usual_keys(tmp_path, save, keys):
     save(tmp_path / "a.npz", **dict(zip(keys, (X, Y), strict=True)))
     emb = load(tmp_path / "a.npz")
     same(emb)
-    assert is_mapped(emb.features) == (save is np.savez)
 
 
 def test_npz_keeps_ids_groups_texts_and_class_names(tmp_path):
@@ -93,7 +88,6 @@ def test_npy_with_a_labels_file(tmp_path, name, content):
         (tmp_path / name).write_bytes(content.encode())
     emb = load(tmp_path / "x.npy", tmp_path / name)
     same(emb)
-    assert is_mapped(emb.features)
 
 
 def test_npy_finds_its_labels_only_where_they_are_obvious(tmp_path):
@@ -257,7 +251,7 @@ def test_our_own_format_round_trips(tmp_path_factory, features, labels, ids, gro
     path = tmp_path_factory.mktemp("own") / "any-name"
     saved.save(path)
     loaded = load(path)
-    assert loaded.features.dtype == features.dtype and is_mapped(loaded.features)
+    assert loaded.features.dtype == features.dtype
     same(loaded, features, labels)
     assert [None if each is None else each.tolist() for each in (loaded.ids, loaded.groups)] == [ids, groups]
     assert (loaded.examples, loaded.provenance, loaded.caveats) == (tuple(examples), origin, saved.caveats)

@@ -88,7 +88,7 @@ def test_json_documents(tmp_path, name):
 
 
 def test_json_that_has_to_be_saved_another_way(tmp_path):
-    nested = [{"data": {"text": text}, "annotations": [{"result": []}]} for text in TEXTS]
+    nested = [{"text": text, "annotations": [{"result": []}]} for text in TEXTS]
     for document, message in ((nested, "Export it as CSV"), ({"a": RECORDS, "b": RECORDS}, "rows under 'a', 'b'")):
         with pytest.raises(InputError, match=message):
             embed(write(tmp_path / "a.json", json.dumps(document)), numbered)

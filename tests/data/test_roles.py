@@ -189,7 +189,7 @@ def test_labelled_and_unlabelled_rows_each_keep_their_own(known):
     for then, now in ((saved, loaded), (saved.unlabelled, loaded.unlabelled)):
         for name in ("features", "ids", "groups", "examples"):
             np.testing.assert_array_equal(getattr(now, name), getattr(then, name), strict=True)
-        assert not now.features.flags.writeable  # still the file's own bytes
+        assert not now.features.flags.writeable  # not copied again
 
 
 def test_version_2_still_opens():

@@ -7,31 +7,34 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
 from shotcast.core.errors import InputError
 from shotcast.report.wording import printable
 
-_COMMANDS = {
-    "demo": "Assess a bundled example, with no download.",
+_OF_THE_CLASSIFIER = {
     "label": "Label a pile in the browser, until its classifier is proved.",
     "add": "Add a pile, a new batch or filled sheets to a project.",
     "status": "Say how good a project's classifier is, and what to do next.",
-    "prove": "Freeze a project's classifier, and draw its test.",
-    "assess": "Say how good the classifier from these rows is, then how good their encoder is.",
-    "validate": "Say how good the classifier is, where it fails, and what more labels buy.",
     "suggest": "Write a sheet of the rows that are most worth labelling.",
-    "compare": "Rank encoders, layers or checkpoints, or set stored classifiers side by side.",
+    "prove": "Freeze a project's classifier, and draw its test.",
     "embed": "Turn images or texts into stored embeddings.",
+    "validate": "Say how good the classifier is, where it fails, and what more labels buy.",
     "fit": "Fit a classifier, with its promises, and save it.",
     "predict": "Label new images or texts with a saved classifier.",
     "export": "Write a classifier and its encoder as a folder that needs no torch.",
     "serve": "Answer requests for labels over HTTP.",
+}
+_OF_THE_PAPER = {
+    "demo": "Assess a bundled example, with no download.",
+    "assess": "Say how good the classifier from these rows is, then how good their encoder is.",
+    "compare": "Rank encoders, layers or checkpoints, or set stored classifiers side by side.",
     "bound": "Show the guarantee beside the paper's bounds.",
     "train": "Pretrain a classifier as the paper does.",
     "sweep": "Train a grid of recipes, locally, in shards or on Ray.",
     "reproduce": "Run one of the paper's experiments.",
 }
+_COMMANDS = _OF_THE_CLASSIFIER | _OF_THE_PAPER
 
 
 def _app(arguments: Sequence[str]) -> App:
@@ -44,10 +47,12 @@ def _app(arguments: Sequence[str]) -> App:
         exit_on_error=False,
         suppress_keyboard_interrupt=False,
     )
+    classifier, paper = Group("Your classifier", sort_key=0), Group("Encoders, and the paper", sort_key=1)
     for place, (name, summary) in enumerate(_COMMANDS.items()):
         # The summary spares the list of commands from importing them all. A command's own help is its docstring.
         brief: dict[str, Any] = {} if name in arguments[:1] else {"help": summary}
-        app.command(f"shotcast.cli.{name}:{name}", name=name, sort_key=place, **brief)
+        group = classifier if name in _OF_THE_CLASSIFIER else paper
+        app.command(f"shotcast.cli.{name}:{name}", name=name, group=group, sort_key=place, **brief)
     return app
 
 

@@ -22,9 +22,23 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise InputError(f"Cannot write {path}: {folder} is not a folder that you can write to. Choose another place.")
 
 
+def check_new(path: str | os.PathLike[str]) -> None:
+    """For a file in which somebody will put labels."""
+    if os.path.lexists(os.path.expanduser(path)):
+        raise _taken(path)
+    check_writable(path)
+
+
+def _taken(path: str | os.PathLike[str]) -> InputError:
+    return InputError(f"{path} exists, and may hold labels. It is never replaced: choose another name.")
+
+
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch path beside `path`, which takes its place once the block has ended well."""
+def replacing(path: str | os.PathLike[str], *, new: bool = False) -> Iterator[Path]:
+    """Yield a scratch path beside `path`, which takes its place once the block has ended well.
+
+    A `new` file replaces none, even one that another process has made meanwhile.
+    """
     check_writable(path)
     target = Path(os.path.realpath(os.path.expanduser(path)))
     if os.path.exists(target) and not target.is_file():
@@ -36,9 +50,13 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         yield scratch
         with open(scratch, "rb+") as file:
             os.fsync(file.fileno())
-        if target.exists():
+        if new:
+            target.touch(exist_ok=False)
+        elif target.exists():
             shutil.copymode(target, scratch)
         os.replace(scratch, target)
+    except FileExistsError as error:
+        raise _taken(path) from error
     except OSError as error:
         raise InputError(
             f"Cannot write {path}: {error.strerror or error}. Free some space or choose another place."
@@ -48,6 +66,6 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             scratch.unlink()
 
 
-def write_text(path: str | os.PathLike[str], text: str) -> None:
-    with replacing(path) as scratch:
+def write_text(path: str | os.PathLike[str], text: str, *, new: bool = False) -> None:
+    with replacing(path, new=new) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")

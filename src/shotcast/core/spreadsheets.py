@@ -1,11 +1,17 @@
-"""Predictions as CSV that a spreadsheet shows and does not run."""
+"""CSV that a spreadsheet shows and does not run."""
 
+import json
+import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from numbers import Number
+from os import PathLike
 from typing import TextIO
 
-_FORMULA = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")  # and their full-width forms
+from shotcast.core.atomic import replacing
+
+# With the signs' full-width forms, and with any apostrophes that the text has itself, so that escaping can be undone.
+_FORMULA = re.compile(r"'*(\s*[-=+@\uff1d\uff0b\uff0d\uff20]|[\t\r])")
 
 
 def escaped(value: object) -> object:
@@ -14,14 +20,23 @@ def escaped(value: object) -> object:
         return str(value).lower()
     if isinstance(value, float):
         return float(f"{value:.7g}")
-    if isinstance(value, str) and (value.lstrip().startswith(_FORMULA) or value.startswith(("\t", "\r"))):
-        return f"'{value}"
-    return value
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
 def unescaped(cell: str) -> str:
     """Text as it was before it was written."""
     return cell[1:] if escaped(cell[1:]) == cell else cell
+
+
+def write_csv(
+    path: str | PathLike[str], header: Sequence[str], rows: Iterable[Sequence[object]], *, new: bool = False
+) -> None:
+    """Without a byte-order mark, Excel takes UTF-8 for a code page, and saves other scripts as question marks."""
+    with (
+        replacing(path, new=new) as scratch,
+        open(scratch, "w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
+    ):
+        write_rows(file, header, rows)
 
 
 def write_rows(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -44,5 +59,7 @@ def _column(cells: Sequence[object]) -> Iterable[str]:
 
 def _cell(value: object) -> str:
     """All text is quoted, so that a spreadsheet set to split at semicolons or tabs finds no new cell inside one."""
+    if isinstance(value, list | tuple):
+        value = json.dumps(value, ensure_ascii=False)
     value = "" if value is None else escaped(value)
     return str(value) if isinstance(value, Number) else '"' + str(value).replace('"', '""') + '"'

@@ -57,7 +57,9 @@ class Layout(Reading):
     labelled: bool | None = True
     """None where there may be no labels. False where they are neither needed nor read, as in rows to be predicted."""
     guess_labels: bool = True
-    """False for a pile, where no column becomes the labels unless it is named."""
+    """False for a project's input, where no column becomes the labels unless it is named."""
+    pile: bool = False
+    """Whether the rows are yet to be labelled, so that only a column that is named for labels is taken for them."""
     expected: Sequence[str] | None = None
     """The columns that a classifier was fitted on, or that the first of several files has."""
     further: bool = False

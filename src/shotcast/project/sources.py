@@ -1,7 +1,5 @@
 """Whatever is added to a project, as rows."""
 
-import os
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +8,6 @@ import numpy as np
 
 from shotcast.core.backend import to_host
 from shotcast.core.errors import InputError
-from shotcast.core.files import as_path
 from shotcast.core.spreadsheets import unescaped
 from shotcast.data.checks import as_features, as_names, check_options
 from shotcast.data.copies import fingerprints
@@ -18,6 +15,7 @@ from shotcast.data.dataset import NEAR_COPIES, NO_GROUPS
 from shotcast.data.embeddings import Embeddings, Unlabelled
 from shotcast.data.features import Features
 from shotcast.data.modality import modality_of
+from shotcast.data.read.frames import is_source, path_of
 from shotcast.data.read.images import UnreadableError
 from shotcast.data.read.in_memory import as_examples
 from shotcast.data.read.loading import read_either
@@ -36,12 +34,10 @@ TABLE = ("id", "example", "label", "role", "by", "time", "group", "id_in_source"
 def read_source(source: Any, *, embeds: bool, labels: Any = None, groups: Any = None, **options: Any) -> Rows:
     """A file's column is taken for labels only if it is named. With `embeds`, examples go before features."""
     check_options(options, Reading)
-    if options.get("test") or options.get("unlabelled"):
+    if options.get("test") is not None or options.get("unlabelled") is not None:
         raise InputError("A project draws its own test rows, and takes one input at a time. Add each by itself.")
-    if isinstance(source, str | os.PathLike):
-        rows = _from_file(as_path(source), embeds, options)
-    elif hasattr(source, "columns") and hasattr(source, "shape"):
-        rows = _from_frame(source, embeds, options)
+    if is_source(source):
+        rows = _from_table(source, embeds, options)
     elif options.keys() - {"group"} or options.get("group") not in (None, NO_GROUPS, NEAR_COPIES):
         raise InputError("Those options say how to read a file or a table. For a list or an array, give `labels`.")
     else:
@@ -53,15 +49,15 @@ def read_source(source: Any, *, embeds: bool, labels: Any = None, groups: Any = 
     return rows if labels is None else _with_labels(rows, labels)
 
 
-def _from_file(path: Path, embeds: bool, options: dict[str, Any]) -> Rows:
-    wanted = options.get("label") or options.get("metadata")
+def _from_table(source: Any, embeds: bool, options: dict[str, Any]) -> Rows:
+    path, wanted = path_of(source), options.get("label") or options.get("metadata") is not None
     layout = Layout(**options, labelled=None, guess_labels=bool(wanted))
     if (table := table_in(path, layout.encoding)) and all(table.called([name]) for name in TABLE):
         return _from_a_project(path, table, layout)
     if path.is_dir() and layout.label == FOLDERS:
         layout = replace(layout, label=None)
     rows = read_either(
-        path, replace(layout, group=None) if layout.group == NEAR_COPIES else layout, examples_first=embeds
+        source, replace(layout, group=None) if layout.group == NEAR_COPIES else layout, examples_first=embeds
     )
     return rows if wanted else replace(rows, labels=None, roles=None)
 
@@ -80,21 +76,6 @@ def _from_a_project(path: Path, table: Table, layout: Layout) -> Rows:
     rounds = Rounds(blank_random=int((blank & (roles == "random")).sum()))
     roles = np.where(blank, UNLABELLED, np.where(roles == "random", roles, "chosen"))
     return replace(_with_labels(rows, labels), roles=roles, rounds=rounds)
-
-
-def _from_frame(frame: Any, embeds: bool, options: dict[str, Any]) -> Rows:
-    """Through Parquet, so that a frame is read as the same table in a file would be."""
-    import pyarrow
-    import pyarrow.parquet
-
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            table = pyarrow.table({str(name): pyarrow.array(frame[name]) for name in frame.columns})
-        except pyarrow.ArrowException as error:
-            raise InputError(f"The frame has a column of mixed types: {error}. Make it all text.") from error
-        pyarrow.parquet.write_table(table, path := Path(folder, "the frame"))
-        rows = _from_file(path, embeds, options)
-    return replace(rows, files=(), provenance=replace(rows.provenance, data=None))
 
 
 def _in_memory(source: Any) -> Rows:

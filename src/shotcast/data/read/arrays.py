@@ -17,7 +17,7 @@ from shotcast.core.backend import to_host
 from shotcast.core.errors import InputError, require
 from shotcast.core.files import damaged, reading
 from shotcast.core.limits import check_limit
-from shotcast.core.tensors import mapped
+from shotcast.core.tensors import LARGEST_COPY, array_at
 from shotcast.data.checks import check_memory
 from shotcast.data.read.table import Table
 
@@ -44,7 +44,7 @@ def _header(file: IO[bytes], size: int, path: Path, name: str) -> tuple[np.dtype
 def read_npy(path: Path) -> Table:
     with reading(path, *_DAMAGE), open(path, "rb") as file:
         header = _header(file, path.stat().st_size, path, "its array")
-        array = mapped(path, file.tell(), *header)
+        array = array_at(path, file.tell(), *header)
     if array.dtype.names:
         return Table(
             path, {name: partial(array.__getitem__, name) for name in array.dtype.names}, "field", rows=array.size
@@ -71,7 +71,7 @@ def _member(path: Path, name: str, item: zipfile.ZipInfo) -> np.ndarray:
         with open(path, "rb") as raw:
             raw.seek(item.header_offset + 26)  # the lengths of the name and extras, between the entry and its data
             start = item.header_offset + 30 + sum(struct.unpack("<HH", raw.read(4)))
-        array = mapped(path, start + file.tell(), *header)
+        array = array_at(path, start + file.tell(), *header)
         while file.read(1 << 20):  # the archive compares checksums at the end
             pass
         return array
@@ -87,7 +87,8 @@ def read_torch(path: Path) -> Table:
                 if summed and (bad := archive.testzip()):
                     raise damaged(path, f"{bad} fails its checksum")
         try:
-            stored = torch.load(path, map_location="cpu", weights_only=True, mmap=zipped)
+            mapped = zipped and path.stat().st_size > LARGEST_COPY
+            stored = torch.load(path, map_location="cpu", weights_only=True, mmap=mapped)
         except pickle.UnpicklingError as error:
             raise InputError(
                 f"{path} holds objects other than tensors, lists and strings, and loading those could run code. "

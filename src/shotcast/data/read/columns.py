@@ -1,5 +1,6 @@
 """Which column holds the labels, the ids, the groups and the roles. What is not obvious is said, or asked for."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,45 +11,59 @@ import numpy as np
 from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, count
 from shotcast.data.checks import as_text
-from shotcast.data.read import names
+from shotcast.data.read import label_studio, names
 from shotcast.data.read.labels import read_labels
 from shotcast.data.read.names import like, plain_name, quoted
 from shotcast.data.read.splits import with_test_split
-from shotcast.data.read.table import Table
+from shotcast.data.read.table import NoLabelsError, Table
 from shotcast.data.rows import UNLABELLED, Layout, Rows
+
+_DATE = r"\d{1,4}[-./]\d\d?[-./]\d{1,4}([ T].*)?"
 
 
 def _label_column(table: Table, layout: Layout, taken: Collection[str | None]) -> tuple[str | None, list[Caveat]]:
     if layout.label is not None:
         return table.named(layout.label, "--label"), []
     free = [name for name in table.columns if name not in taken]
+    unlabelled = layout.pile and layout.labelled is None and layout.unlabelled is None
     for usual in names.LABELS:
         found = [name for name in table.called(usual) if name in free]
         found = [name for name in found if plain_name(name) != "y" or table.kind(name) != "number"]
+        if unlabelled and usual != names.LABELS[0]:  # a `category` that every row has leaves none to label
+            found = [name for name in found if plain_name(name) != "tags" and _has_gaps(table, name, layout)]
         if len(found) == 1:
             return found[0], []
         if found:
             raise table.which("labels", "--label", found)
     if len(table.columns) == 1 and free and not table.called(names.TEXTS):
         return free[0], []
-    if "other" in map(table.kind, table.called(["annotations"])):
+    if exported := label_studio.is_export(table):
+        free = [name for name in free if name not in label_studio.BOOKKEEPING]
+    elif "other" in map(table.kind, table.called(["annotations"])):
         raise InputError(f"{table.path} nests its labels in 'annotations'. Export it as CSV, and give that.")
     series = {name for name in names.numbered(free) if not like(name, names.MADE_UP)}
-    found = [name for name in free if name not in series and table.repeats(name)]
+    found = [name for name in free if name not in series and not table.mostly(name, _DATE)]
+    found = [name for name in found if table.repeats(name) or (exported and table.kind(name) == "other")]
     likely = [name for name in found if not like(name, names.BOOKKEEPING, *names.TEXTS, *names.IMAGES)]
-    if len(likely) == 1 and (like(likely[0], names.MADE_UP) or table.kind(likely[0]) == "text"):
+    if len(likely) == 1 and (exported or (like(likely[0], names.MADE_UP) and not unlabelled)):
+        return likely[0], []
+    if len(likely) == 1 and table.kind(likely[0]) == "text" and not unlabelled:
         note = f"The labels were taken from {likely[0]!r}, the only {table.noun} that looks like them."
-        return likely[0], [] if like(likely[0], names.MADE_UP) else [Caveat(Kind.LABELS_GUESSED, note)]
+        return likely[0], [Caveat(Kind.LABELS_GUESSED, note)]
     if layout.labelled is None:
         found = [name for name in found if not like(name, names.GROUP, *names.IDS)]
         note = f"The rows were taken as unlabelled. If they have labels, give --label one of {quoted(found)}."
         return None, [Caveat(Kind.NO_LABELS, note)] if found else []
     if found:
         raise table.which("labels", "--label", found)
-    raise InputError(
+    raise NoLabelsError(
         f"Found no labels in {table.path}, which holds {quoted(table.columns)}. "
         f"Give --label the {table.noun} that has them, or a file with one label for each row."
     )
+
+
+def _has_gaps(table: Table, name: str, layout: Layout) -> bool:
+    return bool(layout.no_label) or table.noun == "array" or any(map(_blank, table.cells(name).tolist()))
 
 
 def _single(table: Table, name: str) -> np.ndarray:
@@ -198,6 +213,8 @@ def _complete(table: Table, name: str, what: str, unlabelled: list[int]) -> np.n
         if UNLABELLED in np.delete(words, unlabelled):
             raise InputError(f"A labelled row's role is 'random', 'chosen' or 'test', not {UNLABELLED!r}.")
         return np.array(words, object)
+    if values.dtype.kind in "OU" and all(re.fullmatch(r"\d+[.,]0", str(name)) for name in values):
+        values = np.array([str(name)[:-2] for name in values], object)  # saved again by way of floats
     spare = [row for row in unlabelled if row < len(values)]
     if gaps or (what == "id" and len(set(values[spare].tolist())) < len(spare)):
         values, taken = values.astype(object), {as_text(values[row]) for row in gaps}

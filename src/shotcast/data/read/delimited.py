@@ -1,6 +1,7 @@
 """CSV and TSV as people save them. Every cell stays text, so that `NA`, `007` and `7` stay apart."""
 
 import csv
+import re
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -38,8 +39,11 @@ class _Shape:
     evident: bool
 
 
-def read_delimited(text: Text, *, always: bool = True) -> Table | None:
-    """Without `always`, None for lines that show no sign of being a table, such as sentences with a few commas."""
+def read_delimited(text: Text, *, always: bool, gaps: bool) -> Table | None:
+    """Without `always`, None for lines that show no sign of being a table, such as sentences with a few commas.
+
+    With `gaps`, an empty line in a table of one column is a row.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # the default is less than one long document
     path, sample = text.path, list(islice((line for line in text if line.strip()), _SAMPLE_LINES))
     # Decimal commas split rows evenly too, so the comma comes after the tab and the semicolon.
@@ -50,11 +54,11 @@ def read_delimited(text: Text, *, always: bool = True) -> Table | None:
     if not always and not shape.evident:
         return None
     try:
-        return _read(text, shape, shape.dialect)
+        return _read(text, shape, shape.dialect, gaps)
     except csv.Error as error:
         if shape.dialect["delimiter"] == "\t":  # many programs write tabs with no quoting at all
             with suppress(InputError):
-                return _read(text, shape, shape.dialect | {"quoting": csv.QUOTE_NONE})
+                return _read(text, shape, shape.dialect | {"quoting": csv.QUOTE_NONE}, gaps)
         raise InputError(
             f"{path}, line {error}: a quotation mark is not closed where its cell ends, or the file is cut short. "
             'Put the whole cell in quotes, and double each quote inside it ("").'
@@ -130,20 +134,38 @@ def _is_data(row: list[str], below: list[list[str]], known: bool) -> bool:
     return (bool(wholes) and not counted and not known) or (not known and _recurs(row, below))
 
 
-def _records(lines: Iterable[str], dialect: dict[str, Any]) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not empty, each with the line that it starts on."""
+def _records(lines: Iterable[str], dialect: dict[str, Any], start: int, gaps: bool) -> Iterator[tuple[int, list[str]]]:
+    """The rows past the first `start`, each with the line that it starts on. Empty lines at the end are never rows."""
     reader = csv.reader(lines, strict=True, **dialect)
-    line = 1
+    line, seen, empty = 1, 0, list[int]()
     try:
         for row in reader:
-            if _filled(row):
+            if reader.line_num > line and _swallows_rows(row, dialect["delimiter"]):
+                raise csv.Error
+            if seen < start:
+                seen += bool(_filled(row))
+            elif _filled(row) or (gaps and row == [""]):
+                yield from ((number, [""]) for number in empty)
                 yield line, row
+                empty.clear()
+            elif gaps:
+                empty.append(line)
             line = reader.line_num + 1
     except csv.Error as error:
         raise csv.Error(f"{line:,}") from error
 
 
-def _read(text: Text, shape: _Shape, dialect: dict[str, Any]) -> Table:
+def _swallows_rows(row: list[str], delimiter: str) -> bool:
+    """Whether a row's lines are rows themselves, between two stray quotes. Prose has commas, but seldom tabs."""
+    lines = [line.split(delimiter) for line in delimiter.join(row).split("\n") if line]
+    whole = [cells for cells in lines if len(cells) == len(row) > 1 and cells[0].strip()]
+    whole = [cells for cells in whole if any(re.search(r"\w{3}", cell) for cell in cells)]
+    if delimiter == "\t":
+        return len(lines) > 1 and len(whole) > len(lines) / 2 and max(map(len, whole)) <= len(lines[0])
+    return len(whole) == len(lines) > 3 and all(cell[:1].strip() for cells in whole for cell in cells)
+
+
+def _read(text: Text, shape: _Shape, dialect: dict[str, Any], gaps: bool) -> Table:
     path, names = text.path, [name or f"Unnamed: {index}" for index, name in enumerate(shape.names)]
     width = len(names)
     check_limit("dimensions", width)
@@ -160,7 +182,7 @@ def _read(text: Text, shape: _Shape, dialect: dict[str, Any]) -> Table:
         cells.clear()
         check_limit("rows", len(numbers))
 
-    for line, row in islice(_records(text, dialect), shape.start, None):
+    for line, row in _records(text, dialect, shape.start, gaps and width == 1):
         if _filled(row) > width:
             raise InputError(
                 f"{path}, line {line:,}: {_filled(row):,} cells under a header of {width:,}. "

@@ -14,7 +14,7 @@ from shotcast.core.downloads import cache_folder
 from shotcast.core.errors import InputError, listing
 from shotcast.data.modality import PICTURES, TEXTS
 from shotcast.data.provenance import Provenance
-from shotcast.data.read import names
+from shotcast.data.read import label_studio, names
 from shotcast.data.read.folders import IMAGES, walk
 from shotcast.data.read.images import depth_caveats
 from shotcast.data.read.names import like, quoted
@@ -45,7 +45,7 @@ def example_columns(table: Table, layout: Layout) -> list[str]:
         return ["text"]
     asked = None if table.noun == "array" else table.asked(layout)
     if asked:
-        kinds = set(map(table.kind, asked))
+        kinds = {"text" if like(name, "text") else table.kind(name) for name in asked}
         if kinds & {"vector", "other"} or (len(asked) > 1 and ("number" in kinds or "text" not in kinds)):
             raise NoContentError(f"{table.path} has no texts or images in {quoted(asked)}. Give --column another.")
         return asked
@@ -135,10 +135,11 @@ def _located(cells: list[str], table: Path) -> list[Path]:
     """Paths as a table gives them: from its folder or the current one, with either slash, or by bare name."""
     paths, near = [], cache(partial(_images_near, table))
     for cell in (cell.replace("\0", "") for cell in cells):
-        spellings = [os.path.expanduser(cell), PureWindowsPath(cell).as_posix()]
+        spellings = [os.path.expanduser(cell), PureWindowsPath(cell).as_posix(), *label_studio.served_paths(cell)]
         places = [base / spelling for base in (table.parent, Path()) for spelling in spellings]
         found = [place for place in places if os.path.isfile(place)][:1]
-        found = found or ([] if re.search(r"[/\\]|^$", cell) else near().get(cell, []))
+        for name in (spelling for spelling in spellings if not re.search(r"[/\\]|^$", spelling)):
+            found = found or near().get(name, [])
         if len(found) > 1:
             raise InputError(f"{cell!r} in {table} could be {listing(found)}. Give each image's path in the table.")
         paths.append((found or places)[0])

@@ -54,7 +54,8 @@ def read_table(path: Path, layout: Layout, *, always: bool = False) -> Table:
     header = re.split(r"\s*[\t;,|]\s*", first.replace('"', ""))
     always |= bool(suffixes & {".csv", ".tsv"}) or layout.column in header or layout.label in header
     always |= bool(layout.labelled and layout.label is None and layout.metadata is None)
-    return delimited.read_delimited(text, always=always) or read_lines(text, "text")
+    gaps = not layout.further and (layout.labelled is False or not layout.guess_labels)  # each row gets an answer
+    return delimited.read_delimited(text, always=always, gaps=gaps) or read_lines(text, "text")
 
 
 def read_lines(text: Text, name: str) -> Table:

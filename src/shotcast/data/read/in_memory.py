@@ -1,7 +1,7 @@
 """Examples that the caller holds in a list or an array, as rows to embed."""
 
-import math
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ from shotcast.core.errors import InputError
 from shotcast.data.modality import PICTURES, TEXTS, VECTORS, modality_of
 from shotcast.data.provenance import Provenance
 from shotcast.data.read.examples import are_images, image_rows, text_rows
+from shotcast.data.read.frames import index_of
+from shotcast.data.read.table import is_missing
 from shotcast.data.rows import Rows
 
 
@@ -31,11 +33,13 @@ def as_examples(values: Any, modality_name: str | None) -> Rows | None:
     items = [_as_image(item) if modality.has_pixels and _is_pixels(item) else item for item in values]
     if not any(isinstance(item, str | os.PathLike | Image.Image) for item in items):
         return None
-    return {TEXTS: _texts, PICTURES: _images, VECTORS: _texts_or_images}[modality](items)
+    rows = {TEXTS: _texts, PICTURES: _images, VECTORS: _texts_or_images}[modality](items)
+    return replace(rows, ids=index_of(values))
 
 
-def any_examples(values: list[Any]) -> Rows:
+def any_examples(given: Any) -> Rows:
     """For an encoder that is not known yet, which may be the caller's own and take tensors."""
+    values = list(given)
     if not values:
         raise InputError("The list of examples is empty. Give at least one.")
     if all(_is_pixels(value) and value.shape[2:] == (3,) for value in values):
@@ -43,7 +47,7 @@ def any_examples(values: list[Any]) -> Rows:
     rows = as_examples(values, None)
     if rows is None and not all(hasattr(value, "shape") for value in values):
         raise InputError("The examples are of mixed or unknown types. Give texts, image paths, PIL images or tensors.")
-    return rows or Rows(values)
+    return replace(rows or Rows(values), ids=index_of(given))
 
 
 def _is_pixels(value: Any) -> bool:
@@ -70,14 +74,9 @@ def _images(items: list[Any]) -> Rows:
 
 
 def _texts(items: list[Any]) -> Rows:
-    texts = ["" if _is_missing(item) else item for item in items]
+    texts = ["" if is_missing(item) else item for item in items]
     _check_kinds(texts, (str,), "texts")
     return text_rows([text.encode(errors="replace").decode() for text in texts])  # tokenizers refuse lone surrogates
-
-
-def _is_missing(item: Any) -> bool:
-    """An empty cell, as Python, NumPy and pandas write it."""
-    return item is None or (isinstance(item, float) and math.isnan(item)) or type(item).__name__ == "NAType"
 
 
 def _check_kinds(items: list[Any], kinds: tuple[type, ...], wanted: str) -> None:

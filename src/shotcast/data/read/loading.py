@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +21,13 @@ from shotcast.data.read.columns import Annotations, annotations, set_aside
 from shotcast.data.read.examples import column_rows, example_columns, is_image
 from shotcast.data.read.features import feature_columns, read_features
 from shotcast.data.read.formats import by_class, read_table
+from shotcast.data.read.frames import frame_table, index_of, is_frame, path_of
 from shotcast.data.read.groups import with_guessed_groups
 from shotcast.data.read.labels import rows_labelled, words
 from shotcast.data.read.metadata import find_metadata, matched, read_metadata
 from shotcast.data.read.names import like, plain_name, quoted
 from shotcast.data.read.parts import joined, read_parts
-from shotcast.data.read.table import NoContentError, Table, table_of
+from shotcast.data.read.table import NoContentError, NoLabelsError, Table, table_of
 from shotcast.data.read.trees import read_folder
 from shotcast.data.rows import UNLABELLED, Layout, Reading, Rows
 from shotcast.data.stored import read_embeddings
@@ -35,8 +35,8 @@ from shotcast.data.stored import read_embeddings
 _Reader = Callable[[Table, Layout], Rows]
 
 
-def load(path: str | PathLike[str], label: Any = None, **options: Any) -> Any:
-    """Read `Embeddings` from .safetensors, .npz, .npy, .pt, Parquet, Arrow, CSV, TSV, JSON or a folder of shards.
+def load(path: Any, label: Any = None, **options: Any) -> Any:
+    """Read `Embeddings` from .safetensors, .npz, .npy, .pt, Parquet, Arrow, CSV, JSON, shards or a DataFrame.
 
     `label`, `id`, `group` and `role` name a column or an array, and `column` the features: one name, a pattern such
     as "emb_*", or several with commas. Those that are obvious need not be given, but roles are never guessed.
@@ -44,22 +44,26 @@ def load(path: str | PathLike[str], label: Any = None, **options: Any) -> Any:
     alone, `label` may name the file. `test` and `unlabelled` are further files, of test rows and of rows with no label.
     `no_label` is a value, or a list of them, that stands for no label, and `keep_label` one that is a class though it
     looks like none. `label_case` says whether "Cat" and "cat" are merged or kept apart. A repeating column such as
-    `patient` gives the groups, unless `group="none"`. A saved `Unlabelled` comes back as one.
+    `patient` gives the groups, unless `group="none"`. Rows with no labels at all come as `Unlabelled`.
     """
     check_options(options, Reading)
     layout = Layout(label=label, **options)
-    return face_of(joined(*read_parts(read_rows, path, layout, layout.test, layout.unlabelled)))
+    try:
+        parts = read_parts(read_rows, path, layout, layout.test, layout.unlabelled)
+    except NoLabelsError:
+        parts = read_parts(read_rows, path, replace(layout, labelled=None), layout.test, layout.unlabelled)
+    return face_of(joined(*parts))
 
 
 show_options(load, Reading)
 
 
-def read_rows(path: Path, layout: Layout) -> Rows:
+def read_rows(path: Any, layout: Layout) -> Rows:
     """Features."""
     return _read(path, layout, _features)
 
 
-def read_either(path: Path, layout: Layout, *, examples_first: bool = False) -> Rows:
+def read_either(path: Any, layout: Layout, *, examples_first: bool = False) -> Rows:
     """Features, or texts or images where there are none; `Rows.raw` says which."""
     return _read(path, layout, *((_examples, _features) if examples_first else (_features, _examples)))
 
@@ -68,13 +72,19 @@ def read_to_embed(path: Any, layout: Layout) -> list[Rows]:
     """An input's files, of which one at least has examples. The others may have been embedded already."""
     parts = read_parts(partial(read_either, examples_first=True), path, layout, layout.test, layout.unlabelled)
     if not any(rows.raw for rows in parts):
-        raise InputError(f"{path} holds features already. Leave out --encoder, or name its examples with --column.")
+        raise InputError(
+            f"{path_of(path)} holds features already. Leave out --encoder, or name its examples with --column."
+        )
     return parts
 
 
-def _read(path: Path, layout: Layout, *readers: _Reader) -> Rows:
+def _read(given: Any, layout: Layout, *readers: _Reader) -> Rows:
     """Try each reader in turn on one parse of the file."""
-    if os.path.isdir(path):
+    path = path_of(given)
+    source: Table | Rows
+    if is_frame(given):
+        source = frame_table(given)
+    elif os.path.isdir(path):
         source = read_folder(path, layout, embedding=_examples in readers)
     elif is_image(path):
         raise InputError(f"{path} is a single image. Give a folder with a subfolder of images for each class.")
@@ -83,9 +93,21 @@ def _read(path: Path, layout: Layout, *readers: _Reader) -> Rows:
     else:
         source = read_table(path, layout)
     rows = source if isinstance(source, Rows) else _from_table(source, layout, readers)
-    if rows.raw:
+    if is_frame(given):
+        rows = _with_index(rows, given, layout)
+    elif rows.raw:
         rows = replace(rows, provenance=replace(rows.provenance, data=str(path)))
     return rows.noting(*_stand_ins(rows, layout.expected or ()))
+
+
+def _with_index(rows: Rows, frame: Any, layout: Layout) -> Rows:
+    """A column of ids goes before the index, but predictions are to line up with the frame."""
+    to_predict = layout.labelled is False and not layout.further
+    index = index_of(frame, as_it_is=to_predict)
+    has_ids = any(choice.startswith("ids: ") for choice in rows.choices)
+    if layout.id is not None or len(rows) != len(frame) or (not to_predict and (has_ids or index is None)):
+        return rows
+    return replace(rows, ids=index)
 
 
 def _stand_ins(rows: Rows, expected: Sequence[str]) -> list[Caveat]:
@@ -179,8 +201,8 @@ def _stored(path: Path, layout: Layout) -> Rows:
     if rows.columns and len(rows.columns) == rows.values.shape[1]:
         order = table_of(path, dict.fromkeys(rows.columns, ())).asked(replace(layout, column=None))
         if order and tuple(order) != rows.columns:
-            index_of = {name: index for index, name in enumerate(rows.columns)}
-            rows = replace(rows, values=rows.values[:, [index_of[name] for name in order]], columns=tuple(order))
+            place_of = {name: index for index, name in enumerate(rows.columns)}
+            rows = replace(rows, values=rows.values[:, [place_of[name] for name in order]], columns=tuple(order))
     if layout.group == "none":
         rows = replace(rows, groups=None)
     keys = {"id": rows.ids, "example": rows.examples}

@@ -14,8 +14,9 @@ from shotcast.data.checks import as_text
 from shotcast.data.read import names
 from shotcast.data.read.columns import Annotations, annotations
 from shotcast.data.read.formats import read_lines, read_table
+from shotcast.data.read.frames import frame_table, is_frame
 from shotcast.data.read.names import like, plain_name
-from shotcast.data.read.table import Table, table_of
+from shotcast.data.read.table import NoLabelsError, Table, table_of
 from shotcast.data.rows import Layout
 
 _LABEL_FILES = (".npy", ".txt", ".csv", ".tsv", ".json", ".jsonl", ".parquet", ".pt")
@@ -41,7 +42,7 @@ def find_metadata(table: Table, layout: Layout) -> Layout:
     own = [other for other in beside if plain_name(other.stem) == f"{plain_name(table.path.stem)}_labels"]
     own = own or [other for other in beside if len(beside) == 1 and other.stem.lower() == "labels"]
     if len(own) != 1 and layout.labelled:
-        raise InputError(
+        raise (InputError if beside else NoLabelsError)(
             f"{table.path} holds features alone. Give --label a file with one label for each row"
             f"{', such as ' + listing(beside, 3) if beside else ''}."
         )
@@ -50,6 +51,8 @@ def find_metadata(table: Table, layout: Layout) -> Layout:
 
 def read_metadata(layout: Layout, rows: int) -> Table:
     """A file of labels alone needs no header, and unless it is a CSV file its labels may hold commas."""
+    if is_frame(layout.metadata):
+        return frame_table(layout.metadata)
     path = as_path(layout.metadata)
     if file_format(path) != "text" or path.suffix.lower() in (".json", ".jsonl", ".gz"):
         return read_table(path, layout, always=True)

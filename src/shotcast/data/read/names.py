@@ -28,6 +28,7 @@ LABELS = (
         *("label_text", "label_name", "class_name", "class_label", "category_name"),
     ),
     ("label_id", "label_ids", "class_id", "class_ids", "category_id", "y", "ys"),
+    ("tags", "choice"),
 )
 ANY_LABEL = sum(LABELS, ())
 CLASS_NAMES = ("class_names", "classes", "label_names", "target_names")

@@ -11,39 +11,41 @@ import numpy as np
 
 from shotcast.core.caveats import Caveat, Kind, gathered
 from shotcast.core.errors import InputError, listing
-from shotcast.core.files import as_path
 from shotcast.data.checks import as_text
 from shotcast.data.dataset import NEAR_COPIES, NO_GROUPS, Dataset, as_dataset
 from shotcast.data.identity import known_to_differ
 from shotcast.data.places import CLASS_NAME, LINE, POSITION, as_places
+from shotcast.data.read.frames import FRAME, is_frame, path_of
 from shotcast.data.read.metadata import label_file
 from shotcast.data.rounds import Rounds
 from shotcast.data.rows import UNLABELLED, Layout, Rows
 
-Reader = Callable[[Path, Layout], Rows]
+Reader = Callable[[Any, Layout], Rows]
 
 
 def read_parts(read: Reader, path: Any, layout: Layout, test: Any = None, unlabelled: Any = None) -> list[Rows]:
-    """The rows of each file, in their roles. The further files are read as the first was."""
-    paths = [as_path(each) for each in (path, test, unlabelled) if each is not None]
-    apart = frozenset(map(os.path.realpath, paths))
+    """The rows of each file or DataFrame, in their roles. The further ones are read as the first was."""
+    sources = [each for each in (path, test, unlabelled) if each is not None]
+    paths = list(map(path_of, sources))
+    apart = frozenset(str(id(each)) if is_frame(each) else os.path.realpath(path_of(each)) for each in sources)
     if len(apart) < len(paths):
         raise InputError(
             f"One file is given twice in {listing(paths)}. To split a file, give --role a column of roles."
         )
     group = layout.group
     layout = replace(layout, apart=apart, group=None if group == NEAR_COPIES else group)
-    first = read(paths[0], layout)
+    first = read(path, layout)
     repeats = first.repeats if group is None else group == NO_GROUPS  # the option wins over what a file has stored
     parts = [replace(first, repeats=repeats and first.groups is None)]
     own_label = None if label_file(layout) in first.files else layout.label
     layout = replace(layout, label=own_label, metadata=None, expected=first.columns, further=True, first=first)
     if test is not None:
-        parts.append(_as_test(read(paths[1], replace(layout, labelled=True))))
-        if shared := set(map(os.path.abspath, first.files)) & set(map(os.path.abspath, parts[1].files)):
+        parts.append(_as_test(read(test, replace(layout, labelled=True))))
+        ours, theirs = ({os.path.abspath(file) for file in rows.files if file != FRAME} for rows in parts)
+        if shared := ours & theirs:
             raise InputError(f"{paths[0]} and {paths[1]} both use {listing(sorted(shared), 3)}. Give each its own.")
     if unlabelled is not None:
-        rows = read(paths[-1], replace(layout, labelled=False, role=None))
+        rows = read(unlabelled, replace(layout, labelled=False, role=None))
         parts.append(replace(rows, labels=None, roles=None, rounds=Rounds()).unlabelling(range(len(rows))))
     return parts
 

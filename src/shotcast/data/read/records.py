@@ -17,8 +17,8 @@ import pyarrow.parquet as pq
 from shotcast.core.errors import InputError
 from shotcast.core.files import Text, damaged, reading
 from shotcast.core.limits import check_limit
-from shotcast.data.read import names
-from shotcast.data.read.table import Table
+from shotcast.data.read import label_studio, names
+from shotcast.data.read.table import Table, is_missing
 
 _CHUNK_ROWS = 1024
 
@@ -81,6 +81,8 @@ def _flat(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     if not isinstance(record, dict):
         record = {f"column {index}": cell for index, cell in enumerate(record if _is_record(record) else [record], 1)}
     for name, value in record.items():
+        if isinstance(value, dict) and value.keys() == {"choices"}:  # as Label Studio writes several
+            value = value["choices"]
         if isinstance(value, list) and value and isinstance(value[0], float):
             with suppress(TypeError, ValueError, OverflowError):  # a quarter of the memory of the list
                 value = np.array(value, np.float64)
@@ -125,12 +127,14 @@ def _records(path: Path, whole: Any, splits: list[str]) -> list[Any]:
     return list(chain(*lists.values())) or [whole]
 
 
-def _arrow(values: list[Any]) -> list[pa.Array]:
+def as_chunks(values: Any) -> list[pa.Array]:
+    """A list, or a column of a DataFrame."""
     try:
-        return [pa.array(values)]
+        column = pa.array(values)
+        return column.chunks if isinstance(column, pa.ChunkedArray) else [column]
     except (pa.ArrowException, OverflowError, UnicodeError):  # mixed types are read as text, as in a CSV
         texts = (value.tolist() if isinstance(value, np.ndarray) else value for value in values)
-        cells = [None if text is None else str(text).encode(errors="replace") for text in texts]
+        cells = [None if is_missing(text) else str(text).encode(errors="replace") for text in texts]
         return [pa.array(cells, pa.large_string())]
 
 
@@ -146,13 +150,14 @@ def read_json(text: Text) -> Table:
     columns: dict[str, list[Any]] = {}
     lines: list[Any] = []
     for line, record in records:
-        for name, value in _flat(record):
-            column = columns.setdefault(name, [])
-            column += [None] * (len(lines) - len(column)) + [value]
-        lines.append(line)
+        for row in label_studio.flattened(record):
+            for name, value in _flat(row):
+                column = columns.setdefault(name, [])
+                column += [None] * (len(lines) - len(column)) + [value]
+            lines.append(line)
     readers: dict[str, Any] = {}
     for name, short in _short_names(list(columns)).items():
         values = columns.pop(name)
-        readers[short] = partial(list, _arrow(values + [None] * (len(lines) - len(values))))
+        readers[short] = partial(list, as_chunks(values + [None] * (len(lines) - len(values))))
     rows = len(lines) if readers else 0
     return Table(path, readers, "field", lines if any(lines) else None, text.caveats, rows, splits=splits)

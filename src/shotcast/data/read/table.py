@@ -1,5 +1,6 @@
 """Named columns that are read on demand, whether they come from a table or from a file of arrays."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -23,6 +24,15 @@ _IMAGE = re.compile(rb"\x89PNG|\xff\xd8|RIFF|GIF8|II\*\0|MM\0\*|BM..[\0-\x0f]\0|
 
 class NoContentError(InputError):
     """A table has no features where those were looked for, or no examples."""
+
+
+class NoLabelsError(InputError):
+    """Labels are needed, and nothing in or beside the file could be them."""
+
+
+def is_missing(cell: Any) -> bool:
+    """An empty cell, as Python, NumPy and pandas write it."""
+    return cell is None or (isinstance(cell, float) and math.isnan(cell)) or type(cell).__name__ == "NAType"
 
 
 def cell_kind(cell: Any) -> str:

@@ -56,7 +56,9 @@ def read_folder(root: Path, layout: Layout, *, embedding: bool) -> Table | Rows:
         return rows
 
     tree, layout = classes_of(root, paths, layout.depth), find_metadata(Table(root, {}), layout)
-    metadata = read_metadata(layout, len(paths)) if layout.metadata else _beside_files(root, tables, layout, tree)
+    metadata = (
+        read_metadata(layout, len(paths)) if layout.metadata is not None else _beside_files(root, tables, layout, tree)
+    )
     if metadata is None:
         return _by_folder(rows, tree, layout)
     keys = {"path": ids.tolist(), "name": [path.name for path in paths], "stem": [path.stem for path in paths]}
