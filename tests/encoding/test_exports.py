@@ -195,7 +195,7 @@ def flip_a_weight(folder):
         (lambda folder: (folder / "export.json").write_text('{"format'), "cut short or damaged"),
         (lambda folder: edited(folder, graph={}), "cut short or damaged"),
         (lambda folder: edited(folder, original=None), "cut short or damaged"),
-        (lambda folder: edited(folder, version=2), "Upgrade shotcast"),
+        (lambda folder: edited(folder, version=3), "Upgrade shotcast"),
         (lambda folder: edited(folder, format="other"), "not the record of an export"),
     ],
 )

@@ -54,6 +54,8 @@ class Modality:
     """What finds an example in the cache. An object in memory has none. Raises `UnreadableError`."""
     read: Callable[[Any], Any] = lambda example: example
     """The example as an encoder takes it. Raises `UnreadableError`."""
+    substance: Callable[[Any], bytes] = lambda example: np.asarray(example).tobytes()
+    """What an example that has been read shares with its copies. Tuned encoders store a hash of it: never change it."""
     describe_unreadable: Callable[[list[tuple[Any, str]], str], str] = lambda _, where: where
     """Examples, each with its reason, and where their rows are, in words."""
     lasting_part: Callable[[str], str] = lambda text: "".join(text.split())
@@ -139,6 +141,7 @@ TEXTS = Modality(
     extra="text",
     has_tokens=True,
     content_key=_text_key,
+    substance=lambda text: " ".join(text.casefold().split()).encode(),
     describe_unreadable=lambda empty, where: f"{count(len(empty), 'empty text')}: {where}",
     trial_inputs=_trial_texts,
 )

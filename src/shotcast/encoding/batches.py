@@ -119,7 +119,7 @@ def _stack(items: list[Any]) -> Any:
     return np.stack(items) if isinstance(items[0], np.ndarray) else items
 
 
-def token_counts(texts: Sequence[str], rows: list[int], encoder: Encoder) -> dict[int, int]:
+def token_counts(texts: Sequence[str] | Mapping[int, str], rows: list[int], encoder: Encoder) -> dict[int, int]:
     """Each row's length in tokens, where the encoder can tell."""
     if encoder.tokens is None:
         return {}

@@ -14,9 +14,11 @@ import numpy as np
 from shotcast.core.downloads import cache_folder
 from shotcast.core.errors import InputError
 
-VERSION = 2
+VERSION = 3
 """Part of every file's name. Raise it when the tables change, or the features that an example gets."""
-_COLUMNS = "key BLOB PRIMARY KEY, vector BLOB, cut INT, checksum INT"
+TRUNCATED, UNREAD = 1, 2
+"""An entry's marks, as bits."""
+_COLUMNS = "key BLOB PRIMARY KEY, vector BLOB, marks INT, checksum INT"
 
 
 class FeatureCache:
@@ -54,22 +56,22 @@ class FeatureCache:
         except (TypeError, ValueError):
             return {}
 
-    def get(self, keys: Collection[bytes]) -> Iterator[tuple[bytes, np.ndarray, bool]]:
-        """Each key that is stored, with its features and whether its text was truncated."""
+    def get(self, keys: Collection[bytes]) -> Iterator[tuple[bytes, np.ndarray, int]]:
+        """Each key that is stored, with its features and the marks for what its text lost."""
         if not keys:
             return
         with self._database() as database:
             for key in keys:
-                query = "SELECT CAST(vector AS BLOB), cut, checksum FROM features WHERE key = ?"
-                vector, cut, checksum = database.execute(query, [key]).fetchone() or (None, None, None)
+                query = "SELECT CAST(vector AS BLOB), CAST(marks AS INT), checksum FROM features WHERE key = ?"
+                vector, marks, checksum = database.execute(query, [key]).fetchone() or (None, None, None)
                 if vector and zlib.crc32(vector) == checksum:
-                    yield key, np.frombuffer(vector, "<f4"), bool(cut)
+                    yield key, np.frombuffer(vector, "<f4"), (marks or 0) & (TRUNCATED | UNREAD)
 
-    def put(self, entries: Sequence[tuple[bytes, np.ndarray, bool]], about: Mapping[str, Any]) -> None:
+    def put(self, entries: Sequence[tuple[bytes, np.ndarray, int]], about: Mapping[str, Any]) -> None:
         if not entries:
             return
-        packed = ((key, vector.astype("<f4").tobytes(), cut) for key, vector, cut in entries)
-        rows = ((key, vector, cut, zlib.crc32(vector)) for key, vector, cut in packed)
+        packed = ((key, vector.astype("<f4").tobytes(), marks) for key, vector, marks in entries)
+        rows = ((key, vector, marks, zlib.crc32(vector)) for key, vector, marks in packed)
         with self._database() as database:
             database.execute("INSERT OR REPLACE INTO about VALUES (0, ?)", [json.dumps(about)])
             database.executemany("INSERT OR REPLACE INTO features VALUES (?, ?, ?, ?)", rows)

@@ -11,6 +11,7 @@ from typing import Any
 from shotcast.core.errors import InputError, listing, require
 from shotcast.core.files import reading
 from shotcast.data.modality import PICTURES, TEXTS, Modality
+from shotcast.data.provenance import Provenance
 from shotcast.encoding import hub
 from shotcast.encoding.digests import folder_digest
 
@@ -63,6 +64,8 @@ class Checkpoint:
     """Whose layout the files have: timm, transformers or sentence-transformers."""
     graph: str | None = None
     """The ONNX file that runs in place of that library."""
+    fitted: bool = False
+    """Whether its features will be checked against earlier ones, which shows a file that an outage has hidden."""
 
     def load_options(self) -> dict[str, Any]:
         """What makes a Hugging Face library load this very revision, from the disk alone if the hub is out of reach."""
@@ -76,7 +79,17 @@ class Checkpoint:
         return {"revision": self.revision}
 
     def has(self, file: str) -> bool:
-        return os.path.isfile(Path(self.name, file)) if self.local else hub.offers(self.name, file, self.revision)
+        if self.local:
+            return os.path.isfile(Path(self.name, file))
+        try:
+            return hub.offers(self.name, file, self.revision)
+        except hub.NoNetworkError:
+            # Of the forms that weights come in, one is enough. Any other file may change the features.
+            if (self.fitted or file in _WEIGHTS or file.endswith(".onnx")) and hub.has_weights(
+                self.name, self.revision
+            ):
+                return False
+            raise
 
     def fetch(self, file: str) -> Path | None:
         """One of the model's files, or None if it has no such file."""
@@ -92,7 +105,7 @@ class Checkpoint:
             return json.loads(path.read_bytes())
 
 
-def locate(name: str, modality: Modality) -> Checkpoint:
+def locate(name: str, modality: Modality, fitted: bool = False) -> Checkpoint:
     """`name` is a folder, or a repository with an optional "@revision". The usual owner may be left out."""
     folder, example = Path(os.path.abspath(os.path.expanduser(name))), CONVENTIONS[modality].example
     if name and os.path.isdir(folder):
@@ -116,17 +129,38 @@ def locate(name: str, modality: Modality) -> Checkpoint:
             raise InputError(
                 f"{spelling} has no config.json. Give a timm, transformers, sentence-transformers or ONNX model."
             )
-        return _identified(Checkpoint(name=spelling, revision=path.parent.name, local=False), modality)
+        return _identified(Checkpoint(name=spelling, revision=path.parent.name, local=False, fitted=fitted), modality)
     raise InputError(
         f"There is no folder {name!r}, and the Hugging Face Hub offers no such model. Check the name, which looks "
         f"like {example}; for a private model, log in with: hf auth login"
     )
 
 
+def published_prompt(name: str) -> str | None:
+    """E5's models were trained with a prompt that their files do not state. Their cards give this one for features."""
+    is_e5 = re.fullmatch(r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?", os.path.basename(name).lower())
+    return "query: " if is_e5 else None
+
+
+def loadable_name(origin: Provenance) -> str:
+    """The name that loads the very weights that made these features."""
+    name, revision = origin.encoder, origin.revision or ""
+    if name and not os.path.isabs(name) and re.fullmatch("[0-9a-f]{40}", revision):
+        return f"{name}@{revision}"
+    if name and os.path.isdir(name):
+        return name
+    known = f"came from {name}, which is not here to load" if name else "do not name their encoder"
+    raise InputError(f"The classifier's features {known}. Give features, or the encoder's name or folder as --encoder.")
+
+
 def _in_folder(folder: Path, modality: Modality) -> Checkpoint:
     found = _identified(Checkpoint(name=str(folder), revision="", local=True), modality)
     if found.graph is not None:
-        return replace(found, revision=folder_digest(folder, graph_files(folder / found.graph)))
+        graph = folder / found.graph
+        alike = [path for path in graph.parent.iterdir() if path.name.startswith(graph.name)]
+        return replace(
+            found, revision=folder_digest(folder, alike, [graph.parent / name for name in weight_files(graph)])
+        )
     if not (found.has("config.json") or found.has("modules.json")):
         raise InputError(
             f"The folder {folder} holds no model: it has no config.json and no ONNX file. "
@@ -135,9 +169,16 @@ def _in_folder(folder: Path, modality: Modality) -> Checkpoint:
     return replace(found, revision=folder_digest(folder))
 
 
-def graph_files(graph: Path) -> list[Path]:
-    """An ONNX file, and the files of weights that are named after it."""
-    return sorted(path for path in graph.parent.iterdir() if path.name.startswith(graph.name))
+def weight_files(graph: Path) -> list[str]:
+    """The files that an ONNX file names for its weights, from its own folder."""
+    with reading(graph):
+        stored = graph.read_bytes()
+    # A tensor's entry in the protocol buffer: the key "location", then the value's length in one byte, and the value.
+    entries = re.finditer(rb"\x0a\x08location\x12([\x01-\x7f])", stored)
+    names = sorted({os.fsdecode(stored[entry.end() : entry.end() + ord(entry[1])]) for entry in entries})
+    if outside := [name for name in names if os.path.isabs(name) or ".." in Path(name).parts]:
+        raise InputError(f"{graph} keeps weights outside its folder, in {outside[0]}. Save it with them beside it.")
+    return names
 
 
 def _identified(checkpoint: Checkpoint, modality: Modality) -> Checkpoint:

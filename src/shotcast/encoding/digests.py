@@ -14,15 +14,17 @@ _RARER = {".bpe", ".ckpt", ".codes", ".gguf", ".spm", ".src", ".tar", ".tgt", ".
 _NAMING = ("modules.json", "*config*.json", "*.index.json")
 
 
-def folder_digest(folder: Path, also: Iterable[Path] = ()) -> str:
-    """A digest of every file that a library loads from the folder, and of the files in `also`.
+def folder_digest(folder: Path, also: Iterable[Path] = (), weights: Iterable[Path] = ()) -> str:
+    """A digest of every file that a library loads from the folder, and of those in `also` and `weights`.
 
     The first part covers the usual files at the top and in numbered folders. Classifiers have stored it, so it may
-    never change: any other files make a second part, after a "+".
+    never change: any other files make a second part, after a "+", and any further `weights` a third.
     """
     usual = {path for path in (*folder.glob("*"), *folder.glob("[0-9]*_*/**/*")) if path.suffix in _USUAL}
     others = {*also, *(path for path in _within_reach(folder) if path.suffix in _USUAL | _RARER)} - usual
-    return "sha256:" + "+".join(_digest(folder, files) for files in (usual, others) if files)
+    return "sha256:" + "+".join(
+        _digest(folder, files) for files in (usual, others, {*weights} - usual - others) if files
+    )
 
 
 def _within_reach(folder: Path) -> Iterator[Path]:

@@ -11,7 +11,10 @@ from shotcast.data.modality import Modality
 from shotcast.data.provenance import TAPPED as TAPPED
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from shotcast.encoding.pixels import Pixels
+    from shotcast.encoding.tuned import Tuned
 
 FINAL = "final"
 """The layer name of a model's own pooled features."""
@@ -78,6 +81,16 @@ class Model:
     change, and an export has to run where nothing can be written."""
     trained_on: Callable[[Path], bool] | None = None
     """For a training run, whether an image's file lies among those that it learned from."""
+    prompt: str | None = None
+    """What was asked for or assumed. With None, a model puts its own before each text, if it has one."""
+    caveats: tuple[Caveat, ...] = ()
+    fitted: bool = False
+    """Whether it has to match features that were made earlier."""
+    tuning: str | None = None
+    """The digest of its tuned weights."""
+    tuned: "Tuned | None" = None
+    """Those weights, for a classifier to store. An export has them in its graph instead."""
+    tuned_keys: "np.ndarray | None" = None
 
 
 @dataclass(frozen=True, kw_only=True)

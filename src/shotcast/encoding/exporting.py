@@ -18,11 +18,12 @@ from shotcast.data.modality import modality_of
 from shotcast.data.provenance import Provenance
 from shotcast.data.rows import Rows
 from shotcast.encoding.batches import batches
-from shotcast.encoding.checkpoints import graph_files
+from shotcast.encoding.checkpoints import loadable_name, weight_files
 from shotcast.encoding.digests import file_digest
 from shotcast.encoding.encoder import FINAL, TAPPED, Graph, Model, Options
 from shotcast.encoding.export_folder import (
     CLASSIFIER,
+    INCOMING,
     RECORD,
     TOKENIZER,
     Export,
@@ -36,7 +37,7 @@ from shotcast.encoding.graphs import runtime
 from shotcast.encoding.models import as_model
 from shotcast.encoding.pipeline import encode
 from shotcast.encoding.pixels import pixels_of
-from shotcast.encoding.serving import loadable_name
+from shotcast.encoding.tuned import Tuned, with_tuning
 
 TOLERANCE = 1e-4
 """How far a row's features may move, as a share of their length. Rounding moves them by about 1e-6."""
@@ -60,6 +61,7 @@ def export(
     *,
     write_classifier: Callable[[Path], None],
     encoder: Any = None,
+    tuned: Tuned | None = None,
     trust_remote_code: bool = False,
 ) -> Checked:
     """Write the encoder that `provenance` names, and the classifier, as a folder that needs no torch and no network.
@@ -73,10 +75,16 @@ def export(
             "Only a classifier that was fitted on texts or images, through an encoder with its own preprocessing, "
             "can be exported. This one's file needs no torch: serve that, and give it features."
         )
+    if "StaticEmbedding" in provenance.settings.get("modules", ()):
+        raise InputError(
+            f"{provenance.encoder} is a static embedding model, which takes all texts as one list of tokens and cannot "
+            "be exported. Serve the classifier's file with torch, or choose another encoder."
+        )
     prompt = provenance.settings.get("prompt")
     options = Options(device="cpu", precision="full", cache=False, prompt=prompt, trust_remote_code=trust_remote_code)
     with _replacing(folder) as scratch:
-        model = as_model(loadable_name(provenance) if encoder is None else encoder, modality, options)
+        base = as_model(loadable_name(provenance) if encoder is None else encoder, modality, options, provenance)
+        model = with_tuning(base, tuned)
         loaded = model.load()
         if loaded.module is None and loaded.graph is None:
             raise InputError(f"{model.name} is a function, which cannot be exported. Fit through a model instead.")
@@ -91,16 +99,16 @@ def export(
         graph = _copied(loaded.graph, scratch) if loaded.graph else _traced(model, layers, options, trials, scratch)
         if loaded.tokenizer is not None:
             (scratch / TOKENIZER).write_text(loaded.tokenizer.to_str(), encoding="utf-8")
+        write_classifier(scratch / CLASSIFIER)
         record = Export(
             original=found,
             graph=graph,
             caveats=[(caveat.kind, caveat) for caveat in loaded.caveats],
             digests={path.name: file_digest(path) for path in sorted(scratch.iterdir())},
+            tuned_keys=model.tuned_keys,
         )
         write_record(scratch, record)
-        checked = _check(scratch, trials, expected, options)
-        write_classifier(scratch / CLASSIFIER)
-    return checked
+        return _check(scratch, trials, expected, options)
 
 
 def _features(trials: Rows, model: Model, layer: str, options: Options) -> Rows:
@@ -108,8 +116,10 @@ def _features(trials: Rows, model: Model, layer: str, options: Options) -> Rows:
 
 
 def _copied(graph: Graph, folder: Path) -> Graph:
-    for path in graph_files(graph.path):
-        shutil.copyfile(path, folder / path.name)
+    for name in (graph.path.name, *weight_files(graph.path)):
+        if len(Path(name).parts) > 1:
+            raise InputError(f"{graph.path} keeps weights in a subfolder. To export it, save it with them beside it.")
+        shutil.copyfile(graph.path.parent / name, folder / name)
     return graph
 
 
@@ -157,18 +167,25 @@ def _replacing(folder: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch folder, which takes the place of `folder` once the block has ended well."""
     target = Path(os.path.realpath(os.path.expanduser(folder)))
     check_writable(target / RECORD)
-    scratch, earlier = (
-        target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.{end}") for end in ("part", "old")
-    )
+    scratch = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
     try:
         _check_replaceable(target)
+        if is_export(target / INCOMING):  # an earlier run was cut off
+            _move_in(target, scratch)
         scratch.mkdir(parents=True)
         yield scratch
         for path in scratch.iterdir():
-            with open(path, "rb+") as file:
-                os.fsync(file.fileno())
+            _sync(path)
         _check_replaceable(target)
-        _swap(scratch, target, earlier)
+        # One rename cannot replace a folder that holds files, so the new export goes inside the old one first.
+        if is_export(target):
+            scratch.rename(target / INCOMING)
+            _move_in(target, scratch)
+        else:
+            if target.exists():
+                shutil.copymode(target, scratch)
+                target.rmdir()
+            scratch.rename(target)
     except OSError as error:
         raise InputError(
             f"Cannot write {folder}: {error.strerror or error}. Free some space or choose another place."
@@ -180,19 +197,27 @@ def _replacing(folder: str | os.PathLike[str]) -> Iterator[Path]:
 def _check_replaceable(target: Path) -> None:
     if target == Path.cwd():
         raise InputError("An export takes the place of its folder, which cannot be the current one. Name a new folder.")
-    own = {RECORD, CLASSIFIER, *read_export(target).digests} if is_export(target) else set()
+    exports = filter(is_export, (target, target / INCOMING))
+    own = {name for each in exports for name in (RECORD, CLASSIFIER, INCOMING, *read_export(each).digests)}
     if others := sorted(set(os.listdir(target) if target.exists() else ()) - own):
         raise InputError(f"{target} holds {listing(others, 3)}, which an export would remove. Name a new folder.")
 
 
-def _swap(scratch: Path, target: Path, earlier: Path) -> None:
-    """One rename cannot replace a folder that holds files, so the earlier one steps aside, and back on a failure."""
-    try:
-        if target.exists():
-            shutil.copymode(target, scratch)
-            target.rename(earlier)
-        scratch.rename(target)
-    finally:
-        if earlier.exists() and not target.exists():
-            earlier.rename(target)
-    shutil.rmtree(earlier, ignore_errors=True)
+def _move_in(target: Path, scratch: Path) -> None:
+    """Put the incoming export's files in place of the others. It stays whole until that is done."""
+    names = set(os.listdir(target / INCOMING))
+    for name in set(os.listdir(target)) - {INCOMING, RECORD}:
+        (target / name).unlink()  # not written over, since a server may have it mapped
+    for name in sorted(names - {RECORD}):
+        shutil.copyfile(target / INCOMING / name, target / name)
+        _sync(target / name)
+    shutil.copyfile(target / INCOMING / RECORD, scratch)
+    _sync(scratch)
+    scratch.replace(target / RECORD)
+    (target / INCOMING).rename(scratch)
+    shutil.rmtree(scratch)
+
+
+def _sync(path: Path) -> None:
+    with open(path, "rb+") as file:
+        os.fsync(file.fileno())

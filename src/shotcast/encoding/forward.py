@@ -58,19 +58,11 @@ def running(model: Model, layers: Sequence[str], options: Options) -> Iterator[R
         return {layer: features[layer] for layer in layers}
 
     def run(batch: Any, size: int) -> dict[str, np.ndarray]:
-        try:
-            batch = _moved(batch, device, channels_last)
+        with explained(model, device, size):
+            batch = moved(batch, device, channels_last)
             features = once(batch, size, mixed)
             if mixed and not all(np.isfinite(block).all() for block in features.values()):
                 return once(batch, size, False)  # some models overflow float16
-        except torch.OutOfMemoryError as error:
-            raise InputError(f"{device} ran out of memory at {size} examples. Give a smaller --batch-size.") from error
-        except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
-            if borrowed or isinstance(error, InputError):  # the caller's own code is theirs to trace
-                raise
-            raise InputError(
-                f"{model.name} loads, but does not run on these examples alone: {gist(error)}. Choose another encoder."
-            ) from error
         return features
 
     with ExitStack() as undo:
@@ -84,6 +76,24 @@ def running(model: Model, layers: Sequence[str], options: Options) -> Iterator[R
         if channels_last:
             module.to(memory_format=torch.channels_last)
         yield Runner(encoder, run, device.type, "mixed" if mixed else "full", widths)
+
+
+@contextmanager
+def explained(model: Model, device: Any, size: int) -> Iterator[None]:
+    """Give a failure of the model on a batch of this size its cause."""
+    import torch
+
+    try:
+        yield
+    except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
+        # On Apple's GPU and on the CPU, torch raises a plain RuntimeError.
+        if isinstance(error, torch.OutOfMemoryError) or re.search("out of memory|can't allocate memory", str(error)):
+            raise InputError(f"{device} ran out of memory at {size} examples. Give a smaller --batch-size.") from error
+        if model.borrowed or isinstance(error, InputError):  # the caller's own code is theirs to trace
+            raise
+        raise InputError(
+            f"{model.name} loads, but does not run on these examples alone: {gist(error)}. Choose another encoder."
+        ) from error
 
 
 def _without_torch(model: Model, encoder: Encoder, layers: Sequence[str], options: Options) -> Runner:
@@ -153,11 +163,11 @@ def _is_convolutional(module: Any, device: Any) -> bool:
     return device.type in ("cpu", "cuda") and hasattr(module, "pretrained_cfg") and not hasattr(module, "patch_embed")
 
 
-def _moved(batch: Any, device: Any, channels_last: bool) -> Any:
+def moved(batch: Any, device: Any, channels_last: bool = False) -> Any:
     import torch
 
     if isinstance(batch, Mapping):
-        return {name: _moved(value, device, channels_last) for name, value in batch.items()}
+        return {name: moved(value, device, channels_last) for name, value in batch.items()}
     if not torch.is_tensor(batch):
         return batch
     layout = torch.channels_last if channels_last and batch.ndim == 4 else torch.preserve_format

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from shotcast.core.errors import InputError
@@ -29,6 +29,10 @@ def is_downloaded(repository: str) -> bool:
     return os.path.isdir(_snapshots(repository))
 
 
+def has_weights(repository: str, revision: str) -> bool:
+    return any(path.suffix in _WEIGHTS for path in (_snapshots(repository) / revision).rglob("*"))
+
+
 def ask(repository: str, file: str, revision: str) -> None:
     """With no network this fails at once, where a download would try again for half a minute."""
     import huggingface_hub as hub
@@ -52,7 +56,7 @@ def download(repository: str, file: str, revision: str) -> Path | None:
 
 
 def offers(repository: str, file: str, revision: str) -> bool:
-    """Whether the model has it. With no network, one whose weights were downloaded has only what came with them."""
+    """Whether the model has it. That it has not is noted in the hub's cache, so that it is known with no network."""
     import huggingface_hub as hub
 
     known = hub.try_to_load_from_cache(repository, file, revision=revision)
@@ -61,12 +65,12 @@ def offers(repository: str, file: str, revision: str) -> bool:
     try:
         with hub_errors(repository):
             ask(repository, file, revision)
-    except (NoSuchModelError, hub.errors.RemoteEntryNotFoundError):
+    except hub.errors.RemoteEntryNotFoundError:
+        note = _snapshots(repository).with_name(".no_exist") / revision / file
+        with suppress(OSError):  # a cache that cannot be written still serves
+            note.parent.mkdir(parents=True, exist_ok=True)
+            note.touch()
         return False
-    except NoNetworkError:
-        if any(path.suffix in _WEIGHTS for path in (_snapshots(repository) / revision).rglob("*")):
-            return False
-        raise
     return True
 
 
@@ -106,7 +110,7 @@ def _explain(name: str, error: BaseException) -> InputError | None:
     unreachable = any(type(link).__module__.startswith("httpx") for link in chain)
     if unreachable or statuses or any_is(errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled):
         return NoNetworkError(
-            f"Cannot reach the Hugging Face Hub, and {name} has not been downloaded. "
+            f"Cannot reach the Hugging Face Hub, and {name} has not been downloaded, or not all of it. "
             "Check the network and HF_HUB_OFFLINE, or give --encoder a folder that holds the model."
         )
     return None

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from shotcast.core.errors import InputError, listing, require
@@ -85,12 +86,15 @@ def timm_encoder(model: Any) -> Encoder:
     pooling = getattr(model, "global_pool", None)
     pooling = pooling if isinstance(pooling, str) else getattr(pooling, "pool_type", "the model's own")
 
+    def forward(model: Any, batch: Any) -> Any:
+        return model.forward_head(model.forward_features(batch), pre_logits=True)
+
     def prepare(image: Any) -> Any:
         image = image if config["crop_mode"] in ("squash", "border") else without_far_ends(image)
         return transform(image if image.mode == mode else image.convert(mode))
 
     return Encoder(
-        forward=lambda batch: model.forward_head(model.forward_features(batch), pre_logits=True),
+        forward=partial(forward, model),
         prepare=prepare,
         module=model,
         settings={"library": "timm", "pooling": pooling, "preprocessing": plain(config)},
@@ -120,12 +124,14 @@ def sentence_encoder(model: Any, name: str, modality: Modality, prompt: str | No
         "modules": [type(part).__name__ for part in model],
     }
 
-    def forward(batch: dict[str, Any]) -> Any:
+    def forward(model: Any, batch: dict[str, Any]) -> Any:
         # The second step of `encode`, which itself would reorder a batch where the layers' hooks cannot tell.
         return model({"modality": modality.name, **batch})["sentence_embedding"][:, : model.truncate_dim]
 
     backbone = getattr(model[0], "auto_model", None)
-    encoder = Encoder(forward=forward, module=model, backbone=backbone, trunk=_tower(backbone, modality))
+    encoder = Encoder(
+        forward=partial(forward, model), module=model, backbone=backbone, trunk=_tower(backbone, modality)
+    )
     if modality.has_pixels:
         processor = getattr(getattr(model[0], "processor", None), "image_processor", None)
         config = {} if processor is None else json.loads(processor.to_json_string())
@@ -178,8 +184,8 @@ def _transformers_encoder(name: str, modality: Modality, options: dict[str, Any]
 def _pretrained(name: str, options: dict[str, Any]) -> tuple[Any, list[str]]:
     """The model, and the weights that its checkpoint lacks and that it can do without.
 
-    Where `AutoModel` builds more or another model than was saved, as for T5's encoder alone or DPR's encoder of
-    passages, it is the class that saved the checkpoint.
+    Where `AutoModel` builds another model than was saved, as for T5's encoder alone, DPR's encoder of passages or
+    half of CLIP with its projection, it is the class that saved the checkpoint.
     """
     import torch
     import transformers
@@ -187,7 +193,8 @@ def _pretrained(name: str, options: dict[str, Any]) -> tuple[Any, list[str]]:
     config = transformers.AutoConfig.from_pretrained(name, **options)
     saved_by = [getattr(transformers, kind) for kind in config.architectures or () if hasattr(transformers, kind)]
     usual = [transformers.AutoModel] if type(config) in transformers.MODEL_MAPPING or not saved_by else []
-    for kind in (*usual, *saved_by[:1]):
+    projected = [kind for kind in saved_by if kind.__name__.endswith("WithProjection")]
+    for kind in projected or (*usual, *saved_by[:1]):
         model, report = kind.from_pretrained(name, dtype=torch.float32, output_loading_info=True, **options)
         missing = sorted(report["missing_keys"])
         # Many checkpoints lack the pooler, which the library then fills at random; the mask token is never used.
@@ -215,11 +222,14 @@ def _text_encoder(model: Any, tokenizer: Any, paired: bool) -> Encoder:
     def prepare(texts: list[str]) -> dict[str, Any]:
         return dict(tokenizer(texts, padding=padding, truncation=bool(limit), max_length=limit, return_tensors="pt"))
 
-    def forward(batch: dict[str, Any]) -> Any:
+    def forward(model: Any, batch: dict[str, Any]) -> Any:
         if paired:
             settings["pooling"] = "text projection"
             return _projection(model.get_text_features(**batch))
         output = model(**batch)
+        if "text_embeds" in output:
+            settings["pooling"] = "text projection"
+            return output.text_embeds
         if "last_hidden_state" not in output:  # DPR gives only its own vector
             settings["pooling"] = "pooler output"
             return output.pooler_output
@@ -227,7 +237,7 @@ def _text_encoder(model: Any, tokenizer: Any, paired: bool) -> Encoder:
         return output.last_hidden_state.float().mean(dim=1)
 
     return Encoder(
-        forward=forward,
+        forward=partial(forward, model),
         prepare=prepare,
         module=model,
         tokenizer=getattr(tokenizer, "backend_tokenizer", None),
@@ -244,11 +254,14 @@ def _vision_encoder(model: Any, processor: Any, paired: bool, trained_pooler: bo
     config = json.loads(processor.to_json_string())
     settings = {"library": "transformers", "preprocessing": config}
 
-    def forward(batch: dict[str, Any]) -> Any:
+    def forward(model: Any, batch: dict[str, Any]) -> Any:
         if paired:
             settings["pooling"] = "image projection"
             return _projection(model.get_image_features(**batch))
         output = model(**batch)
+        if "image_embeds" in output:
+            settings["pooling"] = "image projection"
+            return output.image_embeds
         if trained_pooler and getattr(output, "pooler_output", None) is not None:
             settings["pooling"] = "pooler output"
             return output.pooler_output.flatten(1)
@@ -260,4 +273,4 @@ def _vision_encoder(model: Any, processor: Any, paired: bool, trained_pooler: bo
         return states.mean(dim=1 if states.ndim == 3 else (2, 3))
 
     prepare = _image_by_image(lambda image: processor(images=image, return_tensors="pt"), config)
-    return Encoder(forward=forward, prepare=prepare, module=model, settings=settings)
+    return Encoder(forward=partial(forward, model), prepare=prepare, module=model, settings=settings)

@@ -1,5 +1,6 @@
 """Examples to features: take what the cache has, embed the rest, and account for every row that is left out."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
@@ -18,11 +19,13 @@ from shotcast.data.modality import modality_of
 from shotcast.data.read.images import UnreadableError
 from shotcast.data.rows import Rows
 from shotcast.encoding.batches import Prepared, batches, prefetched, split, token_counts
-from shotcast.encoding.cache import FeatureCache
+from shotcast.encoding.cache import TRUNCATED, UNREAD, FeatureCache
 from shotcast.encoding.checkpoints import CONVENTIONS
 from shotcast.encoding.encoder import FINAL, TAPPED, Model, Options
 from shotcast.encoding.forward import RowsHiddenError, Runner, running
 from shotcast.encoding.models import as_model
+from shotcast.encoding.scripts import MULTILINGUAL, check_script, unread_rows
+from shotcast.encoding.tuned import row_keys
 
 _SECONDS_BETWEEN_SAVES = 2.0
 
@@ -69,7 +72,7 @@ class _Job:
         self.left_out: dict[int, str] = {}
         self.features: dict[str, np.ndarray] = {}
         self.about: dict[str, dict[str, Any]] = {}
-        self.truncated = np.zeros(len(examples), bool)
+        self.marks = np.zeros(len(examples), np.uint8)
         self.rows: dict[Any, list[int]] = defaultdict(list)
         """The rows of each distinct content. It is embedded once, from the first."""
         for keys in prefetched(lambda some: [(row, self._key(row)) for row in some], split(range(len(examples)), 256)):
@@ -88,13 +91,14 @@ class _Job:
 
     def _cache(self, precision: str, layer: str) -> FeatureCache:
         identity: dict[str, Any] = {"revision": self.model.revision, "precision": precision}
-        identity |= {"modality": self.modality.name, "prompt": self.options.prompt, "model": self.model.cache_key}
+        identity |= {"modality": self.modality.name, "prompt": self.model.prompt, "model": self.model.cache_key}
+        identity |= {"tuning": self.model.tuning}
         for library in CONVENTIONS[self.modality].libraries:  # a new release may preprocess differently
             with suppress(PackageNotFoundError):
                 identity[library] = version(library)
         return FeatureCache(identity | {"layer": layer})
 
-    def _place(self, layer: str, key: Hashable, vector: np.ndarray, truncated: bool) -> None:
+    def _place(self, layer: str, key: Hashable, vector: np.ndarray, marks: int) -> None:
         if layer not in self.features:
             self.features[layer] = np.empty((len(self.examples), len(vector)), np.float32)
         if len(vector) != self.features[layer].shape[1]:
@@ -103,7 +107,7 @@ class _Job:
                 "another. Pool its output, or bring the examples to one size."
             )
         self.features[layer][self.rows[key]] = vector
-        self.truncated[self.rows[key]] = truncated
+        self.marks[self.rows[key]] = marks
 
     def restore(self, precision: str) -> bool:
         """Start again from what the cache holds at this precision. False if it holds nothing."""
@@ -114,8 +118,8 @@ class _Job:
                 cache = self._cache(precision, source)
                 if about := cache.about():
                     self.about[layer], width = about, dict(about.get("taps", ())).get(layer)
-                    for key, vector, truncated in cache.get(found - stored):
-                        self._place(layer, key, vector[:width], truncated)
+                    for key, vector, marks in cache.get(found - stored):
+                        self._place(layer, key, vector[:width], marks)
                         stored.add(key)
             found = stored
         self.missing = dict.fromkeys(key for key in self.rows if key not in found)
@@ -143,7 +147,11 @@ class _Job:
         tokens = token_counts(values, list(keys), encoder)
         for row in [row for row, length in tokens.items() if not length]:  # only characters that the tokenizer drops
             self._drop(keys.pop(row), "empty text")
-        cut = {row for row, length in tokens.items() if length > (encoder.max_tokens or length)}
+        unread = unread_rows({row: values[row] for row in keys}, encoder.tokenizer) if encoder.tokenizer else set()
+        for row, key in keys.items():
+            cut = tokens.get(row, 0) > (encoder.max_tokens or math.inf)
+            self.marks[self.rows[key]] = TRUNCATED * cut + UNREAD * (row in unread)
+        self._check_script()
         unsaved: list[int] = []
         saved_at = time.monotonic()
 
@@ -159,9 +167,9 @@ class _Job:
                 return runner.run(batch, len(rows))
 
         def save() -> None:
-            self.about = {layer: _about(runner, layer, self.options.prompt) for layer in self.layers}
+            self.about = {layer: _about(runner, layer, self.model.prompt) for layer in self.layers}
             for layer, cache in caches.items():
-                entries = [(keys[row], self.features[layer][row], row in cut) for row in unsaved]
+                entries = [(keys[row], self.features[layer][row], int(self.marks[row])) for row in unsaved]
                 cache.put(entries, self.about[layer])
             unsaved.clear()
 
@@ -173,7 +181,7 @@ class _Job:
                     for rows, batch in prepared.batches:
                         for layer, block in run(rows, batch).items():
                             for row, vector in zip(rows, block, strict=True):
-                                self._place(layer, keys[row], vector, row in cut)
+                                self._place(layer, keys[row], vector, self.marks[row])
                         unsaved += rows
                         for row in rows:
                             del self.missing[keys[row]]
@@ -185,12 +193,19 @@ class _Job:
         finally:  # after Ctrl-C too, so that the next run starts from here
             save()
 
+    def _check_script(self) -> None:
+        """Once a classifier or a project has its encoder, no batch of texts stops it."""
+        if not self.model.fitted:
+            unread = sum(bool(self.marks[rows[0]] & UNREAD) for rows in self.rows.values())
+            check_script(self.model.name, unread, len(self.rows))
+
     def result(self) -> Encoded:
+        self._check_script()
         left_out = dict(sorted(self.left_out.items()))
         if not self.rows:
             raise InputError(f"Nothing could be embedded: {self._describe(left_out)}. Check the input, and --column.")
         caveats = list(self._caveats(left_out))
-        layers = {}
+        layers, tuned_on = {}, self._tuned_on()
         for layer in self.layers:
             taps = tuple((name, width) for name, width in self.about[layer].get("taps", ())) if layer == TAPPED else ()
             own = None if self.model.layer == TAPPED else self.model.layer
@@ -198,24 +213,38 @@ class _Job:
                 self.examples.provenance,
                 encoder=self.model.name,
                 revision=self.model.revision,
+                tuning=self.model.tuning,
                 layer=own if layer in (FINAL, TAPPED) and not taps else layer,
                 taps=taps,
                 settings=self.about[layer]["settings"],
                 source_classes=tuple(self.about[layer]["source_classes"]),
             )
-            rows = replace(self.examples, values=self.features.pop(layer), provenance=provenance)
+            rows = replace(self.examples, values=self.features.pop(layer), provenance=provenance, tuned_on=tuned_on)
             if layer == TAPPED and not taps:
                 rows = rows.noting(Caveat(Kind.LAST_LAYER_ONLY, f"{self.model.name} offers no inner layers to use."))
             layers[layer] = rows.noting(*caveats).without(list(left_out))
         return Encoded(layers, left_out)
+
+    def _tuned_on(self) -> np.ndarray | None:
+        if self.model.tuned_keys is None:
+            return None
+        rows = [row for row in range(len(self.examples)) if row not in self.left_out]
+        keys = row_keys(self.modality, (self.examples.values[row] for row in rows))
+        tuned_on = np.zeros(len(self.examples), bool)
+        tuned_on[rows] = np.isin(keys, self.model.tuned_keys)
+        return tuned_on
 
     def _caveats(self, left_out: dict[int, str]) -> Iterator[Caveat]:
         about = self.about[self.layers[0]]
         if left_out:
             yield Caveat(Kind.ROWS_LEFT_OUT, f"Left out {self._describe(left_out)}.")
         yield from (Caveat(kind, text) for kind, text in about["caveats"])
-        if self.truncated.any():
-            texts, limit = count(int(self.truncated.sum()), "text"), about["max_tokens"]
+        yield from self.model.caveats
+        if unread := int(np.count_nonzero(self.marks & UNREAD)):
+            note = f"The encoder cannot read the script of {count(unread, 'text')}. {MULTILINGUAL} reads more scripts."
+            yield Caveat(Kind.NOTE, note, "input")
+        if truncated := int(np.count_nonzero(self.marks & TRUNCATED)):
+            texts, limit = count(truncated, "text"), about["max_tokens"]
             yield Caveat(Kind.TEXTS_TRUNCATED, f"Truncated {texts} to the encoder's limit of {limit:,} tokens.")
         if self.model.trained_on:  # labels cannot tell: the rows may have none yet, or others than the run had
             by_folder = {path.parent: path for path in self.examples.values if isinstance(path, Path)}

@@ -1,6 +1,7 @@
 """Image preprocessing as data, so that an ONNX encoder can repeat it with Pillow and NumPy alone."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -8,9 +9,18 @@ from typing import Any, Literal
 import numpy as np
 from PIL import Image, ImageOps
 
-from shotcast.core.errors import InputError
+from shotcast.core.errors import InputError, listing
 
 _LONGEST_STRIP = 32
+_PROCESSORS: dict[str, dict[str, Any]] = {
+    **{kind: {} for kind in ("ViT", "Beit", "Blip", "ConvNext", "Siglip")},
+    **{
+        kind: {"do_center_crop": True}
+        for kind in ("Bit", "ChineseCLIP", "CLIP", "DeiT", "Levit", "MobileNetV1", "MobileNetV2")
+    },
+    "EfficientNet": {"include_top": True},
+}
+"""The processors of transformers whose steps are repeated here, with what each does unless it is told otherwise."""
 
 
 def without_far_ends(image: Image.Image) -> Image.Image:
@@ -101,21 +111,37 @@ def _of_timm(config: Mapping[str, Any]) -> Pixels:
 
 def of_processor(config: Mapping[str, Any]) -> Pixels:
     """From the preprocessor_config.json of a transformers model."""
-    size, crop = config.get("size"), config.get("crop_size") if config.get("do_center_crop") else None
+    named = config.get("image_processor_type") or config.get("feature_extractor_type") or "ViT"
+    kind = re.sub("(ImageProcessor|FeatureExtractor).*", "", named)
+    if kind not in _PROCESSORS:
+        raise _unknown(f"is that of {named}, whose steps shotcast does not know")
+    config = {"do_normalize": True, "do_rescale": True, "rescale_factor": 1 / 255} | _PROCESSORS[kind] | {**config}
+    size = config.get("size")
     plain = isinstance(size, Mapping) and set(size) in ({"shortest_edge"}, {"height", "width"})
     if not plain or not config.get("do_resize", True) or config.get("do_pad") or config.get("do_flip_channel_order"):
         raise _unknown(f"is more than resizing to one size and cropping (its size is {size})")
     assert size is not None
+    needed = ["resample", *["image_mean", "image_std"] * bool(config["do_normalize"] or config.get("include_top"))]
+    needed += ["crop_size"] * bool(config.get("do_center_crop"))
+    if unstated := [name for name in needed if config.get(name) is None]:
+        raise _unknown(f"does not state its {listing(unstated)}")
+
     shorter, sides = "shortest_edge" in size, _sides(size)
-    if shorter and "crop_pct" in config:  # ConvNeXt's, which ResNet shares: crop a small image, and stretch a large one
+    crop = config["crop_size"] if config.get("do_center_crop") else None
+    if shorter and kind == "ConvNext":  # which ResNet shares: crop a small image, and stretch a large one
         shorter = sides[0] < 384
-        sides, crop = (_sides(int(sides[0] / config["crop_pct"])), size) if shorter else (sides, None)
-    scale = 255 * config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 255
-    mean, std = (config["image_mean"], config["image_std"]) if config.get("do_normalize", True) else (0, 1)
+        sides, crop = (_sides(int(sides[0] / (config.get("crop_pct") or 0.875))), size) if shorter else (sides, None)
+    elif shorter and kind == "Levit":
+        sides = _sides(int(256 / 224 * sides[0]))
+    scale = 255 * config["rescale_factor"] if config["do_rescale"] else 255
+    mean, std = (config["image_mean"], config["image_std"]) if config["do_normalize"] else (0, 1)
+    if kind == "EfficientNet":  # it may shift the pixels by one, and divide by the deviation twice
+        mean = np.add(mean, bool(config["do_rescale"] and config.get("rescale_offset")))
+        std = np.multiply(std, config["image_std"] if config["include_top"] else 1)
     return Pixels(
         resize="shorter side" if shorter else "stretch",
         size=sides,
-        resample=Image.Resampling(config.get("resample", Image.Resampling.BILINEAR)).name.lower(),
+        resample=Image.Resampling(config["resample"]).name.lower(),
         crop=None if crop is None else _sides(crop),
         mean=tuple((np.broadcast_to(mean, 3) / scale).tolist()),
         std=tuple((np.broadcast_to(std, 3) / scale).tolist()),

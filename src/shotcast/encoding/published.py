@@ -8,7 +8,7 @@ from typing import Any
 from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, listing
 from shotcast.data.modality import Modality
-from shotcast.encoding.checkpoints import CONVENTIONS, Checkpoint
+from shotcast.encoding.checkpoints import CONVENTIONS, Checkpoint, weight_files
 from shotcast.encoding.encoder import NO_LIMIT, Encoder, Graph, wrong_modality
 from shotcast.encoding.graphs import POOLINGS, graph_encoder, open_session, read_tokenizer, runtime
 from shotcast.encoding.pixels import of_processor
@@ -21,7 +21,8 @@ _POSITIONS_AFTER_PADDING = ("camembert", "mpnet", "roberta", "xlm-roberta")
 def load_published(checkpoint: Checkpoint, modality: Modality, prompt: str | None) -> Encoder:
     runtime(f"Embedding with {checkpoint.name}")
     path = _needed(checkpoint, str(checkpoint.graph))
-    checkpoint.fetch(f"{checkpoint.graph}_data")  # the weights of a large model
+    for name in weight_files(path):
+        _needed(checkpoint, str(PurePosixPath(str(checkpoint.graph)).parent / name))
     session = open_session(path)
     if ("input_ids" in {each.name for each in session.get_inputs()}) != modality.has_tokens:
         raise wrong_modality(checkpoint.name, modality)
@@ -79,6 +80,11 @@ def _tokenizer(checkpoint: Checkpoint) -> Any:
     model = checkpoint.read_json("config.json") or {}
     words = checkpoint.read_json("tokenizer_config.json") or {}
     sentences = checkpoint.read_json("sentence_bert_config.json") or {}
+    truncated = (checkpoint.read_json("config_sentence_transformers.json") or {}).get("truncate_dim")
+    steps = {"truncate_dim": truncated, "processing_kwargs": sentences.get("processing_kwargs")}
+    steps["padding to one length"] = str(model.get("model_type")).startswith("siglip")
+    if asked := [name for name, value in steps.items() if value]:
+        raise _lacks(checkpoint, f"its {listing(asked)}")
     positions = model.get("max_position_embeddings") or model.get("n_positions") or NO_LIMIT
     if model.get("model_type") in _POSITIONS_AFTER_PADDING:
         positions -= 2
@@ -118,8 +124,12 @@ def _as_modules_say(
         cause = "its pooling, which leaves out the prompt"
     else:
         return replace(graph, pooling=modes[0], normalize="Normalize" in kinds), stated
-    raise InputError(
-        f"The ONNX file of {checkpoint.name} lacks {cause}. Use the original, which `shotcast export` takes whole."
+    raise _lacks(checkpoint, cause)
+
+
+def _lacks(checkpoint: Checkpoint, step: str) -> InputError:
+    return InputError(
+        f"The ONNX file of {checkpoint.name} lacks {step}. Use the original, which `shotcast export` takes whole."
     )
 
 

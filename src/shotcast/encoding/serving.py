@@ -1,23 +1,23 @@
 """The encoder that a classifier was fitted on, loaded once and kept."""
 
 import os
-import re
 import threading
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from shotcast.core.errors import InputError
 from shotcast.core.results import Progress
 from shotcast.data.identity import check_same_encoder
 from shotcast.data.modality import Modality, modality_of
 from shotcast.data.provenance import Provenance
 from shotcast.data.rows import Rows
+from shotcast.encoding.checkpoints import loadable_name as loadable_name
 from shotcast.encoding.encoder import FINAL, Model, Options
 from shotcast.encoding.forward import Runner, running
 from shotcast.encoding.models import as_model
 from shotcast.encoding.pipeline import Encoded, encode
+from shotcast.encoding.tuned import Tuned, with_tuning
 
 _UNCACHED = Options(cache=False)
 
@@ -26,11 +26,13 @@ class Embedder:
     """Embeds as `provenance` says that features were embedded, and refuses an encoder that turns out to be another.
 
     `encoder` is where that encoder is now: a folder that has moved, an export, or the caller's module or function.
-    Threads may share an `Embedder`, and take turns. A pickle or a copy holds no weights.
+    Threads may share an `Embedder`, and take turns. A pickle or a copy holds no weights but those of `tuned`.
     """
 
-    def __init__(self, provenance: Provenance, *, encoder: Any = None, options: Options = _UNCACHED) -> None:
-        self.provenance, self.encoder = provenance, encoder
+    def __init__(
+        self, provenance: Provenance, *, encoder: Any = None, options: Options = _UNCACHED, tuned: Tuned | None = None
+    ) -> None:
+        self.provenance, self.encoder, self.tuned = provenance, encoder, tuned
         self.layer = provenance.layer or FINAL
         self.options = replace(options, prompt=provenance.settings.get("prompt", options.prompt))
         self._models: dict[Modality, Model] = {}
@@ -43,7 +45,9 @@ class Embedder:
         with self._lock:
             if modality not in self._models:
                 encoder = loadable_name(self.provenance) if self.encoder is None else self.encoder
-                self._models[modality] = as_model(encoder, modality, self.options)
+                self._models[modality] = with_tuning(
+                    as_model(encoder, modality, self.options, self.provenance), self.tuned
+                )
             start = partial(self._start, modality)
             encoded = encode(rows, self._models[modality], [self.layer], self.options, progress, start)
         features = encoded.layers[self.layer]
@@ -61,15 +65,5 @@ class Embedder:
 
     def __reduce__(self) -> tuple[Any, ...]:
         named = self.encoder if isinstance(self.encoder, str | os.PathLike) else None
-        return partial(Embedder, encoder=named, options=replace(self.options, preprocess=None)), (self.provenance,)
-
-
-def loadable_name(origin: Provenance) -> str:
-    """The name that loads the very weights that made these features."""
-    name, revision = origin.encoder, origin.revision or ""
-    if name and not os.path.isabs(name) and re.fullmatch("[0-9a-f]{40}", revision):
-        return f"{name}@{revision}"
-    if name and os.path.isdir(name):
-        return name
-    known = f"came from {name}, which is not here to load" if name else "do not name their encoder"
-    raise InputError(f"The classifier's features {known}. Give features, or the encoder's name or folder as --encoder.")
+        options = replace(self.options, preprocess=None)
+        return partial(Embedder, encoder=named, options=options, tuned=self.tuned), (self.provenance,)
