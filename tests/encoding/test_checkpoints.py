@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -149,19 +150,29 @@ def test_a_prompt_reaches_a_function_and_not_images(tmp_path):
         embed(write_photos(tmp_path), len, prompt="query: ")
 
 
-@pytest.mark.parametrize("kind", ["gpt2", "bert"])
-def test_a_downloaded_model_needs_no_word_on_the_files_that_it_lacks(tmp_path, monkeypatch, kind):
+@pytest.mark.parametrize("status", [503, 401])
+def test_an_outage_never_decides_a_models_pooling(tmp_path, monkeypatch, status):
     import huggingface_hub as hub
 
+    def answer(status):
+        def ask(*_):
+            raise hub.errors.HfHubHTTPError("", response=Mock(status_code=status, headers={}, json=dict))
+
+        monkeypatch.setattr("shotcast.encoding.hub.ask", ask)
+
     repository, commit = tmp_path / "models--someone--model", "1" * 40
-    save_transformers(repository / "snapshots" / commit, kind)
+    folder = save_transformers(repository / "snapshots" / commit, "bert")
     (repository / "refs").mkdir()
     (repository / "refs" / "main").write_text(commit)
     monkeypatch.setattr(hub.constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(hub.constants, "HF_HUB_OFFLINE", True)
-    emb = embed(TEXTS, "someone/model", labels=LABELS)
-    close(emb, text_by_text(repository / "snapshots" / commit, "AutoModel", mean_token))
-    assert emb.provenance.revision == commit
-    (repository / "snapshots" / commit / "model.safetensors").unlink()
-    with pytest.raises(InputError, match="has not been downloaded"):  # so a passing fault cannot hide modules.json
+    answer(status)
+    with pytest.raises(InputError, match=r"not all of it|log in"):
         locate("someone/model", modality.TEXTS)
+    assert locate("someone/model", modality.TEXTS, fitted=True).library == "transformers"  # checked afterwards
+    answer(404)
+    locate("someone/model", modality.TEXTS)
+    answer(503)
+    emb = embed(TEXTS, "someone/model", labels=LABELS)  # that it has no modules.json is now known
+    close(emb, text_by_text(folder, "AutoModel", mean_token))
+    assert emb.provenance.revision == commit

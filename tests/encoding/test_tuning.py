@@ -63,7 +63,7 @@ def test_classes_collapse_and_the_base_stays_as_it_was(tmp_path, folder, kind, h
     rows, labels, modality = ROWS, LABELS, TEXTS
     if kind in ("vit", "timm"):
         rows, modality = any_examples(sorted(write_photos(tmp_path / "photos", 2).glob("*/*"))), PICTURES
-        labels = np.array([0, 1] * 3)
+        labels = np.array([0, 0, 1, 1, 0, 0])
     if kind != "sentences":
         folder = save_timm(tmp_path / "model") if kind == "timm" else save_transformers(tmp_path / "model", kind)
     base = as_model(folder, modality, OPTIONS)

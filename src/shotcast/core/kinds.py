@@ -77,6 +77,7 @@ class Kind(StrEnum):
     LANDMARKS = auto(), "input", "The kernel stands on a sample of the rows"
     UNLABELLED_UNUSED = auto(), "input", "Unlabelled rows took no part in the fit"
     LAST_LAYER_ONLY = auto(), "input", "The encoder has no inner layers to offer"
+    TEXTS_UNREAD = auto(), "input", "The encoder cannot read the script of some texts"
     PROMPT_ASSUMED = auto(), "input", "The model's published prompt was put before each text"
     NOT_RANKED = auto(), "input", "A candidate failed"
 

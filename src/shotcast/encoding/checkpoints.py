@@ -83,11 +83,10 @@ class Checkpoint:
             return os.path.isfile(Path(self.name, file))
         try:
             return hub.offers(self.name, file, self.revision)
-        except hub.NoNetworkError:
+        except (hub.NoNetworkError, hub.NoSuchModelError):
             # Of the forms that weights come in, one is enough. Any other file may change the features.
-            if (self.fitted or file in _WEIGHTS or file.endswith(".onnx")) and hub.has_weights(
-                self.name, self.revision
-            ):
+            can_do_without = self.fitted or file in _WEIGHTS or file.endswith(".onnx")
+            if can_do_without and hub.has_weights(self.name, self.revision):
                 return False
             raise
 

@@ -62,16 +62,19 @@ def offers(repository: str, file: str, revision: str) -> bool:
     known = hub.try_to_load_from_cache(repository, file, revision=revision)
     if known is not None:
         return isinstance(known, str)
-    try:
-        with hub_errors(repository):
+    with hub_errors(repository):
+        try:
             ask(repository, file, revision)
-    except hub.errors.RemoteEntryNotFoundError:
+            return True
+        except hub.errors.HfHubHTTPError as error:
+            if error.response.status_code != 404:
+                raise
+    if not file.endswith(_WEIGHTS):  # a mirror may keep only one form of them
         note = _snapshots(repository).with_name(".no_exist") / revision / file
         with suppress(OSError):  # a cache that cannot be written still serves
             note.parent.mkdir(parents=True, exist_ok=True)
             note.touch()
-        return False
-    return True
+    return False
 
 
 @contextmanager

@@ -242,7 +242,7 @@ class _Job:
         yield from self.model.caveats
         if unread := int(np.count_nonzero(self.marks & UNREAD)):
             note = f"The encoder cannot read the script of {count(unread, 'text')}. {MULTILINGUAL} reads more scripts."
-            yield Caveat(Kind.NOTE, note, "input")
+            yield Caveat(Kind.TEXTS_UNREAD, note)
         if truncated := int(np.count_nonzero(self.marks & TRUNCATED)):
             texts, limit = count(truncated, "text"), about["max_tokens"]
             yield Caveat(Kind.TEXTS_TRUNCATED, f"Truncated {texts} to the encoder's limit of {limit:,} tokens.")
