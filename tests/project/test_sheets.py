@@ -137,7 +137,7 @@ def test_rounds_of_sheets_keep_to_one_reserve(name):
         assert ((given.roles == "test").sum(), given.rounds) == (10 * turn, Rounds(turn))
 
 
-@pytest.mark.parametrize(("version", "random"), [(1, 0), (2, 2)])
+@pytest.mark.parametrize(("version", "random"), [(1, 0), (2, 2), (3, 2)])
 def test_each_version_of_a_sheet_opens(version, random):
     emb = with_sheets(POOL, Path(__file__).parents[1] / "samples" / f"sheet-v{version}.csv")
     assert (emb.roles == "random").sum() == random

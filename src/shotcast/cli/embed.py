@@ -1,9 +1,12 @@
+import os
+from contextlib import suppress
 from pathlib import Path
 
 from shotcast.cli.inputs import Source, read_pool
 from shotcast.cli.saving import check_outputs
 from shotcast.core.errors import InputError
 from shotcast.data.embeddings import Embeddings, face_of
+from shotcast.data.read.loading import is_stored
 from shotcast.report.terminal.style import bullets, console, text
 
 
@@ -21,10 +24,15 @@ def embed(path: Path, /, *, out: Path, source: Source = Source()) -> None:  # no
     out
         The safetensors file to write.
     """
-    check_outputs(out, inputs=[path])
+    inputs = [path, source.test, source.unlabelled, source.metadata]
+    again = False
+    with suppress(InputError):
+        again = is_stored(out) and not any(each and os.path.exists(each) and out.samefile(each) for each in inputs)
+    outputs = [] if again else [out]  # the embeddings of an earlier run may go, labels and all
+    check_outputs(*outputs, inputs=inputs)
     if out.suffix.lower() in (".npz", ".npy", ".csv", ".tsv", ".json", ".jsonl", ".parquet", ".pt"):
         raise InputError(f"The embeddings are written as safetensors. Give --out {out.with_suffix('.safetensors')}")
-    emb = face_of(read_pool(path, source, [out]))
+    emb = face_of(read_pool(path, source, outputs))
     emb.save(out)
     screen = console()
     sizes = f"{len(emb):,} rows of {emb.dimensions:,} dimensions"

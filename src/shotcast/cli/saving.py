@@ -9,6 +9,7 @@ from shotcast.core.errors import InputError
 from shotcast.core.result_files import plain, write_result
 from shotcast.core.results import Result
 from shotcast.encoding.runs import record as runs
+from shotcast.project.filled import check_holds_no_labels
 from shotcast.project.store import is_project
 from shotcast.research.experiments import stored as sweeps
 
@@ -16,13 +17,14 @@ _REPORTS = (".html", ".json", ".csv")
 
 
 def check_outputs(*paths: Path | None, inputs: Iterable[str | Path | None] = ()) -> None:
-    """Refuse an output that cannot be written, or that would replace an input, another output or a run's own file."""
+    """Refuse an output that cannot be written, or that would replace an input, an output, labels or a run's file."""
     taken = {os.path.realpath(path) for path in inputs if path and os.path.exists(path)}
     for path in filter(None, paths):
         check_writable(path)
         real = os.path.realpath(os.path.expanduser(path))
         if real in taken:
             raise InputError(f"{path} is an input or another output, and would be lost. Choose another name.")
+        check_holds_no_labels(path.expanduser())
         folder, name = os.path.split(real)
         if any(is_project(above) for above in Path(real).parents[:2]) and Path(real).suffix not in _REPORTS:
             raise InputError(f"{path} is inside a project, which keeps its own files there. Choose another place.")

@@ -13,16 +13,17 @@ from shotcast.cli.learning import HeadName, Learning
 from shotcast.cli.progress import progress_bar
 from shotcast.cli.projects import existing
 from shotcast.cli.saving import argument, check_outputs, flags
+from shotcast.core.atomic import check_new
 from shotcast.core.caveats import about
 from shotcast.core.errors import InputError, fraction
 from shotcast.core.errors import count as counted
 from shotcast.core.files import as_path
 from shotcast.project.blank import check_filled
 from shotcast.project.piles import gather
-from shotcast.project.sheets import check_new, is_sheet
+from shotcast.project.sheets import is_sheet
 from shotcast.project.store import is_project
 from shotcast.project.suggestions import Suggestions, advise_pile, next_round
-from shotcast.report.html.labelling import check_new_page, write_page_for
+from shotcast.report.html.labelling import write_page_for
 from shotcast.report.terminal.status import render_status
 from shotcast.report.terminal.style import bullets, console, text
 from shotcast.report.terminal.validation import render_standing
@@ -77,12 +78,12 @@ def suggest(
         The classifier whose doubts guide the choice.
     """
     target = None if target is None else fraction("--target", target)
-    check_outputs(out, html, inputs=[path, *sheets, *(learning.names or ())])
-    if html is not None:
-        check_new_page(html)
-        if is_sheet(as_path(path), source.encoding):
-            write_page_for(path, sheets, html, source.encoding)
-            return console().print(text(f"Label the rows of {path} in {html}, and save over it."), soft_wrap=True)
+    for new in filter(None, (out, html)):
+        check_new(new)
+    check_outputs(out, html)
+    if html is not None and is_sheet(as_path(path), source.encoding):
+        write_page_for(path, sheets, html, source.encoding)
+        return console().print(text(f"Label the rows of {path} in {html}, and save over it."), soft_wrap=True)
     if not is_project(path):
         return _from_pile(path, sheets, count, random, out, html, target, head, learning, source)
     if random is not None or head != "auto" or learning != Learning():
@@ -117,13 +118,11 @@ def _from_pile(
     source: Source,
 ) -> None:
     options, tests, reading = learning.options(), 0, source
-    if out is not None:
-        check_new(out)
     if source.test and re.fullmatch(r"\d*\.?\d+%?", source.test) and not Path(source.test).exists():
         number = float(source.test.removesuffix("%"))
         tests = round(number * count / 100 if "%" in source.test else number * count if "." in source.test else number)
         reading = replace(source, test=None)
-    pile = gather(read_pool(path, reading, [html]), sheets, source.encoding)
+    pile = gather(read_pool(path, reading, [html]), sheets, source)
     check_filled(sheets, source.encoding)
     if learning.seed and pile.seed not in (None, learning.seed):
         raise InputError(f"The sheets were made with --seed {pile.seed}, which fixed the test rows. Leave it out.")

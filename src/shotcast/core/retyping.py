@@ -12,13 +12,19 @@ _SAVED_DATE = re.compile(
     r"(?:\d{4}([-./])\d\d?[-./]\d\d?|\d\d?[-./]\d\d?[-./]\d{4}|\d\d[-./]\d\d[-./]\d\d)(?: [\d:]+)?",
     re.IGNORECASE,
 )
-_TYPED_DATE = re.compile(rf"(?:(?:\d{{1,4}}|{_MONTH})[-./ :]{{,2}}){{2,6}}", re.IGNORECASE)
+_TYPED_DATE = re.compile(rf"(?:(?:\d{{1,4}}+|{_MONTH})[-./ :]{{,2}}){{2,6}}", re.IGNORECASE)
 _SHORTEST_CUT = 250
 
 
 def looks_saved(cell: str) -> bool:
     """Whether it is a date as spreadsheets write one, or another script that was saved as question marks."""
     return bool(_SAVED_DATE.fullmatch(cell) or re.fullmatch(r"[\W\d_]*\?\?[\W\d_]*", cell))
+
+
+def is_fragile(text: str) -> bool:
+    """Whether a spreadsheet may take it for a number or a date, and write that another way."""
+    plain = re.fullmatch(r"0|-?[1-9]\d{,10}", text) or not re.search(r"\d", text)
+    return not plain and bool(_number(text) is not None or _TYPED_DATE.fullmatch(text[:40]))
 
 
 def retyped(cell: str, typed: str) -> bool:

@@ -1,19 +1,54 @@
 """Labels as people type them."""
 
 import re
+import shlex
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from difflib import SequenceMatcher, get_close_matches
 
 from shotcast.core.caveats import Caveat, Kind
-from shotcast.core.errors import listing
+from shotcast.core.errors import InputError, listing
 from shotcast.core.results import Label
+from shotcast.core.retyping import could_be, is_fragile, looks_saved, retyped
+from shotcast.core.spreadsheets import unescaped
 from shotcast.data.checks import as_text
 
 
 def bare(label: Label) -> str:
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", as_text(label)).casefold()).strip()
+
+
+def restored(places: Mapping[str, str], known: Collection[str], kept: Collection[str]) -> dict[str, str]:
+    """What each label of one sheet was before a spreadsheet retyped it. `places` has a line for each.
+
+    A spreadsheet retypes every cell of a kind, so a name that came back whole is not what another stands for.
+    """
+    fragile, meant = sorted(filter(is_fragile, known)), {}
+    untouched = any(name in places and not re.fullmatch(r"-?\d+[.,]\d*[1-9]", name) for name in fragile)
+    for label, place in places.items():
+        sources = [name for name in fragile if name != label and retyped(label, name)]
+        if "?" in label and re.search(r"[^\W\d]", label):
+            sources = sorted(name for name in known if name != label and could_be(label, name))
+        if label in kept or (label in known and (untouched or not sources)):
+            meant[label] = label
+        elif label not in known and len(sources) == 1 and sources[0] not in places:
+            meant[label] = sources[0]
+        elif sources or looks_saved(label):
+            raise _ask(place, label, " or ".join(map(repr, sources)) or "another label")
+        elif is_fragile(label) and (earlier := [name for name in known if retyped(name, label)]):
+            raise _ask(f"{place} has {label!r}", min(earlier), "that", label)
+        else:
+            meant[label] = unescaped(label) if unescaped(label) in {*known, *places} else label
+    return meant
+
+
+def _ask(place: str, label: str, source: str, to_keep: str | None = None) -> InputError:
+    return InputError(
+        f"{place}: the label {label!r} may be what a spreadsheet made of {source}. If so, type it again in a column "
+        f"formatted as text, and save as CSV UTF-8. If it is meant, give --keep-label={shlex.quote(to_keep or label)}; "
+        "or if it stands for no label, give it with --no-label."
+    )
 
 
 def tidied(typed: Sequence[str], known: Sequence[Label]) -> tuple[list[Label], list[Caveat]]:

@@ -5,18 +5,26 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from os import PathLike
+from typing import Any
 
 import numpy as np
 
 from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, count, listing
 from shotcast.core.files import as_path
-from shotcast.data.dataset import Dataset
+from shotcast.core.results import Label
+from shotcast.data.checks import check_options
+from shotcast.data.dataset import Dataset, as_dataset
 from shotcast.data.embeddings import Embeddings, Unlabelled
-from shotcast.data.spelling import bare, tidied
+from shotcast.data.read.frames import is_source
+from shotcast.data.read.loading import read_unasked
+from shotcast.data.read.parts import joined
+from shotcast.data.rows import Layout, Reading
 from shotcast.data.split import Split, split_of
 from shotcast.data.split.reserve import FIRST_SHARE, Reserve
-from shotcast.project.sheets import SHEET, Entry, ids_of, read_sheet, rows_of
+from shotcast.project.sheet_labels import labels_of
+from shotcast.project.sheet_rows import rows_of
+from shotcast.project.sheets import SHEET, Entry, ids_of, read_sheet
 
 _FAIR = ("random", "test")
 _NO_POOL = "Sheets label the unlabelled rows of a pool, and there are none. Give the pool first."
@@ -33,6 +41,7 @@ class Pile:
     """Chosen rows that were left blank twice."""
     seed: int | None = None
     version: int = SHEET.version
+    several: bool = False
 
     def reserve(self, split: Split, seed: int) -> Reserve:
         return split.reserve(seed) if self.version > 1 else Reserve(self.data, self.data.groups, seed, FIRST_SHARE)
@@ -44,20 +53,37 @@ class Pile:
         return self.data
 
 
-def with_sheets(
-    pool: Embeddings | Unlabelled, sheets: Iterable[str | PathLike[str]], *, encoding: str | None = None
-) -> Embeddings:
-    """The pool, with the labels of the sheets that `suggest` wrote for it. Blank rows stay unlabelled."""
-    if not isinstance(pool, Embeddings | Unlabelled):
-        raise InputError(_NO_POOL)
+def as_pool(given: Any) -> Dataset:
+    """`Embeddings`, `Unlabelled` or an array; or a file or a DataFrame, whose examples get the default encoder."""
+    if isinstance(given, Embeddings | Unlabelled):
+        return given.dataset
+    if not is_source(given):
+        return as_dataset(given)
+    from shotcast.encoding.embedding import default_encoder
+    from shotcast.encoding.encoder import FINAL, Options
+    from shotcast.encoding.pipeline import encode_parts
+
+    parts = read_unasked(given, Layout(labelled=None, pile=True))
+    if parts[0].raw:
+        parts = encode_parts(parts, default_encoder(parts[0]), [FINAL], Options(), None)[FINAL]
+    return joined(*parts)
+
+
+def with_sheets(pool: Any, sheets: Iterable[str | PathLike[str]], **options: Any) -> Embeddings:
+    """The pool, with the labels of the sheets that `suggest` wrote for it. Blank rows stay unlabelled.
+
+    `encoding`, `no_label`, `keep_label` and `separator` say how to read the sheets, as in `load`.
+    """
+    check_options(options, Reading)
     paths = [sheets] if isinstance(sheets, str | PathLike) else list(sheets)
-    return Embeddings.of(gather(pool.dataset, paths, encoding).labelled())
+    return Embeddings.of(gather(as_pool(pool), paths, Reading(**options)).labelled())
 
 
-def gather(data: Dataset, sheets: Sequence[str | PathLike[str]], encoding: str | None) -> Pile:
+def gather(data: Dataset, sheets: Sequence[str | PathLike[str]], reading: Any) -> Pile:
+    reading = reading if isinstance(reading, Reading) else Reading(encoding=reading)
     if data.known.all():
         raise InputError(_NO_POOL)
-    data, read = data.with_numbered_pool(), [read_sheet(as_path(path), encoding) for path in sheets]
+    data, read = data.with_numbered_pool(), [read_sheet(as_path(path), reading.encoding) for path in sheets]
     entries, caveats = [entry for some, _ in read for entry in some], [note for _, notes in read for note in notes]
     if not entries:
         return Pile(data)
@@ -65,10 +91,13 @@ def gather(data: Dataset, sheets: Sequence[str | PathLike[str]], encoding: str |
         raise InputError("The sheets were made with different seeds, so their test rows are no fair draw. Keep one's.")
     if stray := next((entry for entry in entries if not entry.role), None):
         raise InputError(f"{stray.place}: this sheet is a project's. Bring it in with: shotcast add PROJECT SHEET")
-    pile = Pile(data, seed=next(iter(seeds), None), version=min(entry.version for entry in entries))
-    reserve, lines = pile.reserve(split_of(data), pile.seed or 0), _by_row(rows_of(data, entries), entries)
+    version = 1 if any(entry.version == 1 for entry in entries) else SHEET.version
+    pile = Pile(data, seed=next(iter(seeds), None), version=version, several=any(entry.several for entry in entries))
+    lines = _by_row([row for some, _ in read for row in rows_of(data, some)], entries)
+    labels, notes = labels_of([some for some, _ in read], data.task.classes, reading)
+    reserve = pile.reserve(split_of(data), pile.seed or 0)
     roles = _roles(lines, reserve, caveats)
-    filled = {row: found for row, some in lines.items() if (found := _labels(some, caveats))}
+    filled = {row: found for row, some in lines.items() if (found := _filled(some, labels, caveats))}
     blank = {row: role for row, role in roles.items() if row not in filled}
     if blank:
         caveats.append(Caveat(Kind.SHEETS_UNFINISHED, f"The sheets leave {count(len(blank), 'row')} blank."))
@@ -95,7 +124,7 @@ def gather(data: Dataset, sheets: Sequence[str | PathLike[str]], encoding: str |
         seed=pile.seed or 0,
         last=max(last, data.rounds.last),
     )
-    data = replace(_with_labels(data, filled, roles, caveats), rounds=rounds)
+    data = replace(_with_labels(data, filled, labels, roles).noting(*caveats, *notes), rounds=rounds)
     twice = [row for row, role in blank.items() if role == "chosen" and len({each.round for each in lines[row]}) > 1]
     return replace(pile, data=data, blank=blank, declined=np.array(sorted(twice), np.intp))
 
@@ -117,11 +146,11 @@ def _roles(lines: Mapping[int, list[Entry]], reserve: Reserve, caveats: list[str
     return roles | dict.fromkeys(false, "chosen")
 
 
-def _labels(lines: Sequence[Entry], caveats: list[str]) -> list[Entry]:
+def _filled(lines: Sequence[Entry], labels: Mapping[Entry, Label], caveats: list[str]) -> list[Entry]:
     """A row's lines that have a label. A later round corrects an earlier; within one, nothing says which is right."""
-    filled = [entry for entry in lines if entry.label]
+    filled = [entry for entry in lines if entry in labels]
     for earlier, later in pairwise(filled):
-        if bare(earlier.label) != bare(later.label):
+        if labels[earlier] != labels[later]:
             both = f"{earlier.place} says {earlier.label!r} of {later.id!r}, and {later.place} says {later.label!r}"
             if earlier.round == later.round:
                 raise InputError(f"{both}. Make them agree, or give only one of the sheets.")
@@ -149,17 +178,15 @@ def _removed(lines: Mapping[int, list[Entry]], role: str) -> int:
 
 
 def _with_labels(
-    data: Dataset, filled: Mapping[int, list[Entry]], roles: Mapping[int, str], caveats: list[str]
+    data: Dataset, filled: Mapping[int, list[Entry]], labels: Mapping[Entry, Label], roles: Mapping[int, str]
 ) -> Dataset:
     rows = sorted(filled)
-    labels, notes = tidied([filled[row][-1].label for row in rows], data.task.classes)
     turns, superseded = np.zeros(len(data)) if data.turns is None else data.turns.copy(), np.full(len(data), None)
-    spelled = {bare(label): label for label in labels}
     for row in rows:
         first, last = filled[row][0], filled[row][-1]
         turns[row] = first.round
-        if roles[row] == "random" and bare(first.label) != bare(last.label):  # a report may have shown a guess
-            superseded[row] = spelled.get(bare(first.label), first.label)
+        if roles[row] == "random" and labels[first] != labels[last]:  # a report may have shown a guess
+            superseded[row] = labels[first]
     if rows:
-        data = data.labelled(np.array(rows), labels, [roles[row] for row in rows])
-    return replace(data.noting(*caveats, *notes), turns=turns, superseded=superseded)
+        data = data.labelled(np.array(rows), [labels[filled[row][-1]] for row in rows], [roles[row] for row in rows])
+    return replace(data, turns=turns, superseded=superseded)

@@ -1,12 +1,11 @@
 """A sheet of rows to label: a CSV file that has to survive a spreadsheet.
 
 Spreadsheets turn ids into numbers and dates, and garble text. So each row also has a key that they leave alone: the
-format's version, the reserve's seed, a hash of the row's id and content, and for a fair draw, its role and how many
-the round had.
+format's version, the reserve's seed, and a hash of the row's id and content. Then come, where they apply, a fair draw's
+role and how many the round had; `g` and a hash of the picture; `m` for several tags a row; and `q` where the page has
+put an apostrophe before the label.
 """
 
-import io
-import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -16,23 +15,28 @@ from pathlib import Path
 
 import numpy as np
 
-from shotcast.core.atomic import write_text
+from shotcast.core.atomic import check_new as check_new
 from shotcast.core.errors import InputError, listing
-from shotcast.core.spreadsheets import unescaped, write_rows
+from shotcast.core.spreadsheets import unescaped
 from shotcast.core.versions import Format
 from shotcast.data.checks import as_text
 from shotcast.data.copies import fingerprints
 from shotcast.data.dataset import ROLES, Dataset
 from shotcast.data.modality import modality_of
 from shotcast.data.read.formats import read_table
+from shotcast.data.read.names import plain_name
 from shotcast.data.read.table import Table
 from shotcast.data.rows import Layout
 from shotcast.data.split.reserve import hashed
 
-SHEET = Format("shotcast-sheet", [lambda same: same])
-"""In version 1 the reserve is a fifth, in which each copy of a row has its own turn, and no key holds a role."""
+SHEET = Format("shotcast-sheet", [lambda same: same] * 2)
+"""In version 1 the reserve is a fifth, in which each copy of a row has its own turn, and no key holds a role. Up to
+version 2, a label's apostrophe is always taken for the page's."""
 HEADER = ("round", "id", "example", "label", "role", "key")
-_KEY = re.compile(r"v(\d+)s(\d+)x([0-9a-f]{12})(?:([rtp])(\d+))?")
+_KEY = re.compile(
+    r"v(?P<version>\d+)s(?P<seed>\d+)x(?P<mark>[0-9a-f]{12})(?:(?P<role>[rtp])(?P<alike>\d+))?"
+    r"(?:g(?P<picture>[0-9a-f]{8}))?(?P<several>m?)(?P<quoted>q?)"
+)
 _LARGEST = 1 << 26
 _LETTERS = {"r": "random", "t": "test", "p": ""}
 """A project's sheet shows no role, since the project knows it."""
@@ -51,29 +55,32 @@ def marks(data: Dataset, rows: np.ndarray) -> np.ndarray:
     return hashed(map("{}\0{}".format, ids_of(data, rows), contents), 0) >> np.uint64(16)
 
 
+def picture_of(data: Dataset, row: int) -> str | None:
+    """A hash of what the row's file holds now, if it is a picture and is at hand."""
+    modality = modality_of(data.provenance.modality)
+    with suppress(InputError):
+        if modality.has_pixels and data.examples:
+            return (modality.content_key(Path(data.examples[row])) or b"").hex()[:8]
+    return None
+
+
+def harmless(text: str) -> str:
+    """With its control characters spelt out, since a terminal would obey them."""
+    return re.sub(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)
+
+
 def sheet_lines(
-    data: Dataset, rows: np.ndarray, roles: Sequence[str], turn: int, seed: int, version: int = SHEET.version
+    data: Dataset, rows: np.ndarray, roles: Sequence[str], turn: int, seed: int, version: int, several: bool
 ) -> list[list[object]]:
     if data.with_numbered_pool() is not data and (data.examples is not None or turn > 1):
         raise InputError("A sheet names rows by their ids, and these have none. Give the pool ids, and suggest again.")
-    data, sizes = data.with_numbered_pool(), Counter(roles)
-    examples = [""] * len(rows) if data.examples is None else [data.examples[row] for row in rows]
-    tags = {role: f"{letter}{sizes[role]}" for letter, role in _LETTERS.items() if version > 1}
-    keys = (f"v{version}s{seed}x{mark:012x}" for mark in marks(data, rows).tolist())
-    lines = zip(ids_of(data, rows), examples, roles, keys, strict=True)
-    return [[turn, name, example, "", role, key + tags.get(role, "")] for name, example, role, key in lines]
-
-
-def check_new(path: str | os.PathLike[str]) -> None:
-    if os.path.lexists(os.path.expanduser(path)):
-        raise InputError(f"{path} exists, and may hold labels. A sheet is never replaced: choose another name.")
-
-
-def write_sheet(lines: list[list[object]], path: str | os.PathLike[str]) -> None:
-    check_new(path)
-    write_rows(content := io.StringIO(), HEADER, lines)
-    text = content.getvalue()
-    write_text(path, text if text.isascii() else f"\ufeff{text}")  # without the mark, Excel takes UTF-8 for a code page
+    data, sizes, lines = data.with_numbered_pool(), Counter(roles), list[list[object]]()
+    draws = {role: f"{letter}{sizes[role]}" for letter, role in _LETTERS.items() if version > 1}
+    for row, name, role, mark in zip(rows, ids_of(data, rows), roles, marks(data, rows).tolist(), strict=True):
+        picture, example = picture_of(data, row), "" if data.examples is None else data.examples[row]
+        key = f"v{version}s{seed}x{mark:012x}{draws.get(role, '')}{f'g{picture}' if picture else ''}{'m' * several}"
+        lines.append([turn, harmless(name), harmless(example), "", role, key])
+    return lines
 
 
 @dataclass(frozen=True)
@@ -82,14 +89,18 @@ class Entry:
 
     place: str
     id: str
+    example: str
     label: str
     role: str
     round: int
+    key: str = ""
     version: int = SHEET.version
     seed: int | None = None
     mark: int | None = None
     alike: int | None = None
     """How many lines of its role its round had, where its key says so."""
+    picture: str | None = None
+    several: bool = False
 
 
 def table_in(path: Path, encoding: str | None) -> Table | None:
@@ -101,10 +112,10 @@ def table_in(path: Path, encoding: str | None) -> Table | None:
 
 
 def texts_of(table: Table, name: str) -> list[str]:
-    """A column's cells as they were written. One that is missing is blank."""
-    found = table.called([name])
-    cells = table.cells(found[0]).tolist() if found else [None] * len(table.cells(table.called(["id"])[0]))
-    return ["" if cell is None else unescaped(as_text(cell)).strip() for cell in cells]
+    """A column's cells. One that is missing is blank."""
+    found = table.called([plain_name(name)])
+    cells = table.cells(found[0]).tolist() if found else [None] * table.rows
+    return ["" if cell is None else as_text(cell).strip() for cell in cells]
 
 
 def is_sheet(path: Path, encoding: str | None = None) -> bool:
@@ -116,54 +127,33 @@ def is_sheet(path: Path, encoding: str | None = None) -> bool:
 
 def read_sheet(path: Path, encoding: str | None = None) -> tuple[list[Entry], tuple[str, ...]]:
     table = read_table(path, Layout(encoding=encoding), always=True)
-    found = {name: table.called([name]) for name in HEADER}
-    if missing := [name for name in ("id", "label", "role") if not found[name]]:
+    if missing := [name for name in ("id", "label", "role") if not table.called([name]) or not table.rows]:
         raise InputError(
             f"{path} is not a sheet from `shotcast suggest`: it has no column {listing(map(repr, missing))}. "
             "Give the pool first and then its sheets, with their columns. Give other labels with --metadata."
         )
-
-    entries = []
-    for row, (name, label, role, turn, key) in enumerate(
-        zip(*(texts_of(table, name) for name in ("id", "label", "role", "round", "key")), strict=True)
-    ):
-        place, parts = f"{path}, {table.where([row])}", _KEY.fullmatch(key.lower())
-        if parts:
-            SHEET.upgrade({}, parts[1], path)
-        if not (number := re.fullmatch(r"(\d{,6})([.,]0+)?", turn)):
-            raise InputError(f"{place}: the round has been changed to {turn!r}. Put its number back.")
-        entry = Entry(place, name, label, role.lower() or "chosen", max(int(number[1] or 1), 1))
-        if parts:
-            entry = replace(entry, version=int(parts[1]), seed=int(parts[2]), mark=int(parts[3], 16))
-        if parts and entry.version > 1:
-            entry = replace(entry, role=_LETTERS.get(parts[4], "chosen"), alike=int(parts[5]) if parts[5] else None)
-        elif entry.role not in ROLES:
-            raise InputError(f"{place}: the role has been changed to {role!r}. Put back 'chosen', 'random' or 'test'.")
-        entries.append(entry)
-    return entries, table.caveats
+    lines = enumerate(zip(*(texts_of(table, name) for name in HEADER), strict=True))
+    return [_entry(f"{path}, {table.where([row])}", *cells) for row, cells in lines], table.caveats
 
 
-def rows_of(data: Dataset, entries: Sequence[Entry]) -> list[int]:
-    """Each line's row: by its key, or by its id where the key has gone."""
-    pool, wanted = np.flatnonzero(~data.known), {entry.id for entry in entries}
-    by_id = {name: row for row, name in zip(pool.tolist(), ids_of(data, pool), strict=True) if name in wanted}
-    named = np.array(list(by_id.values()), np.intp)
-    by_mark = dict(zip(marks(data, named).tolist(), named.tolist(), strict=True))
-    if lost := [entry.mark for entry in entries if entry.mark is not None and entry.mark not in by_mark]:
-        every = marks(data, pool)
-        found = np.isin(every, np.array(lost, np.uint64))
-        by_mark |= dict(zip(every[found].tolist(), pool[found].tolist(), strict=True))
-    rows = []
-    for entry in entries:
-        row = by_id.get(entry.id) if entry.mark is None else by_mark.get(entry.mark)
-        if row is None:
-            raise InputError(
-                f"{entry.place}: the pool has no unlabelled row {entry.id!r}, or has another example under that id. "
-                "Give the pool that the sheet was made from, read with the same flags."
-            )
-        if by_id.get(entry.id, row) != row and ids_of(data, np.array([row]))[0].lstrip("0") != entry.id:
-            raise InputError(
-                f"{entry.place}: the id and the key are of different rows. Sort whole rows, not one column."
-            )
-        rows.append(row)
-    return rows
+def _entry(place: str, turn: str, name: str, example: str, label: str, role: str, key: str) -> Entry:
+    if not (number := re.fullmatch(r"(\d{,6})([.,]0+)?", turn)):
+        raise InputError(f"{place}: the round has been changed to {turn!r}. Put its number back.")
+    entry = Entry(place, unescaped(name), unescaped(example), label, role.lower() or "chosen", int(number[1] or 1) or 1)
+    if parts := _KEY.fullmatch(key.lower()):
+        SHEET.upgrade({}, version := int(parts["version"]), place)
+        entry = replace(
+            entry,
+            label=unescaped(label).strip(),
+            key=parts[0].removesuffix("q"),
+            version=version,
+            seed=int(parts["seed"]),
+            mark=int(parts["mark"], 16),
+            picture=parts["picture"],
+            several=bool(parts["several"]),
+        )
+        if version > 1:
+            return replace(entry, role=_LETTERS.get(parts["role"], "chosen"), alike=int(parts["alike"] or 0) or None)
+    if entry.role not in ROLES:
+        raise InputError(f"{place}: the role has been changed to {role!r}. Put back 'chosen', 'random' or 'test'.")
+    return entry

@@ -65,13 +65,16 @@ def _from_table(source: Any, embeds: bool, options: dict[str, Any]) -> Rows:
 def _from_a_project(path: Path, table: Table, layout: Layout) -> Rows:
     """Its cells are as that project had them, but for the apostrophes that keep a spreadsheet from running them."""
     plain = replace(layout, column="example", id="id", label=None, guess_labels=False)
-    ids = np.array(texts_of(table, "id"), object)
+    ids = np.array(list(map(unescaped, texts_of(table, "id"))), object)
     rows = replace(read_either(path, plain, examples_first=True), labels=None, roles=None, ids=ids)
     if modality_of(rows.provenance.modality).has_tokens:
         rows = replace(rows, values=(texts := list(map(unescaped, rows.values))), examples=texts)
     if not layout.label:
         return rows
-    labels, roles = texts_of(table, layout.label), np.array(texts_of(table, "role"))
+    labels, roles = (
+        list(map(unescaped, texts_of(table, table.named(layout.label, "--label")))),
+        np.array(texts_of(table, "role")),
+    )
     blank = np.array(labels) == ""
     rounds = Rounds(blank_random=int((blank & (roles == "random")).sum()))
     roles = np.where(blank, UNLABELLED, np.where(roles == "random", roles, "chosen"))

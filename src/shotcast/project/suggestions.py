@@ -11,8 +11,8 @@ from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, whole_number
 from shotcast.core.limits import check_limit
 from shotcast.core.results import Label, Result
-from shotcast.data.dataset import Dataset, as_dataset
-from shotcast.data.embeddings import Embeddings, Unlabelled
+from shotcast.core.spreadsheets import write_csv
+from shotcast.data.dataset import Dataset
 from shotcast.data.rounds import Rounds
 from shotcast.data.split import split_of
 from shotcast.learning.heads import Head, as_head
@@ -20,8 +20,8 @@ from shotcast.learning.learner import Learner
 from shotcast.measuring.advice import Advice
 from shotcast.measuring.standing import advice_on_rounds
 from shotcast.measuring.validation import Validation
-from shotcast.project.piles import Pile
-from shotcast.project.sheets import SHEET, sheet_lines, write_sheet
+from shotcast.project.piles import Pile, as_pool
+from shotcast.project.sheets import HEADER, SHEET, sheet_lines
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,6 +37,13 @@ class Suggestions(Result):
     caveats: tuple[str, ...]
     _data: Dataset = field(repr=False)
     _version: int = field(repr=False, default=SHEET.version)
+    _several: bool = field(repr=False, default=False)
+
+    @property
+    def ids(self) -> np.ndarray:
+        """The rows' ids, or their index in a DataFrame. Rows with neither go by their positions."""
+        data, rows = self.in_pile()
+        return self.rows if data.ids is None else data.ids[rows]
 
     @property
     def rounds(self) -> Rounds:
@@ -47,11 +54,11 @@ class Suggestions(Result):
         return self._data, np.flatnonzero(~self._data.known)[self.rows]
 
     def lines(self) -> list[list[object]]:
-        return sheet_lines(*self.in_pile(), self.roles.tolist(), self.round, self.seed, self._version)
+        return sheet_lines(*self.in_pile(), self.roles.tolist(), self.round, self.seed, self._version, self._several)
 
     def to_csv(self, path: str | PathLike[str]) -> None:
         """Write a sheet to fill in, which `shotcast.with_sheets` reads back. It never replaces a file."""
-        write_sheet(self.lines(), path)
+        write_csv(path, HEADER, self.lines(), new=True)
 
 
 def suggest(
@@ -59,11 +66,11 @@ def suggest(
 ) -> Suggestions:
     """The next `count` of the unlabelled rows to label. `test` and `random` of them are fair draws, in those roles.
 
-    `embeddings` is `Embeddings` with unlabelled rows; or where nothing is labelled yet, an array or `Unlabelled`. Keep
-    one `seed` for all rounds: it fixes the reserve that fair rows come from. A `Project` keeps these books for you.
+    `embeddings` is `Embeddings` with unlabelled rows; or where nothing is labelled yet, an array or `Unlabelled`; or a
+    file or a DataFrame. Keep one `seed` for all rounds: it fixes the reserve that fair rows come from. A `Project`
+    keeps these books for you.
     """
-    data = embeddings.dataset if isinstance(embeddings, Embeddings | Unlabelled) else as_dataset(embeddings)
-    return next_round(Pile(data), count, test, random, seed, head)
+    return next_round(Pile(as_pool(embeddings)), count, test, random, seed, head)
 
 
 def next_round(pile: Pile, count: int, test: int, random: int | None, seed: int, head: str | Head) -> Suggestions:
@@ -112,6 +119,7 @@ def next_round(pile: Pile, count: int, test: int, random: int | None, seed: int,
         caveats=tuple(caveats),
         _data=pile.data,
         _version=pile.version,
+        _several=pile.several,
     )
 
 

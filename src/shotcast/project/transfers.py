@@ -4,21 +4,25 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from shotcast.core.atomic import replacing
 from shotcast.core.caveats import Caveat
 from shotcast.core.errors import InputError
-from shotcast.core.spreadsheets import write_rows
-from shotcast.data.checks import as_text
-from shotcast.data.spelling import bare, tidied
+from shotcast.core.spreadsheets import write_csv
+from shotcast.data.checks import as_text, check_options
+from shotcast.data.rows import Reading
 from shotcast.project.batches import import_labels, mark_random
 from shotcast.project.chunks import Embedded
+from shotcast.project.filled import check_holds_no_labels
 from shotcast.project.history import History, record
-from shotcast.project.sheets import read_sheet, rows_of
+from shotcast.project.sheet_labels import labels_of
+from shotcast.project.sheet_rows import rows_of
+from shotcast.project.sheets import read_sheet
 from shotcast.project.sources import TABLE
 from shotcast.project.store import Store
 from shotcast.project.suggestions import Suggestions
@@ -47,34 +51,45 @@ _SHEET_DAYS = 7
 
 
 def take_sheet(
-    store: Store, embedded: Embedded, path: Path, person: str, *, encoding: str | None, skip_blank: bool
+    store: Store, embedded: Embedded, path: Path, person: str, *, skip_blank: bool, **options: Any
 ) -> tuple[list[int], list[Caveat]]:
     """The number of each line's row. A pile's sheet will do too, so that a pile can become a project."""
-    entries, _ = read_sheet(path, encoding)
+    check_options(options, Reading)
+    entries, _ = read_sheet(path, (reading := Reading(**options)).encoding)
     numbers = embedded.numbers[rows_of(embedded.data, entries)].tolist()
     lines = list(zip(numbers, entries, strict=True))
-    filled = {number: entry for number, entry in lines if entry.label}
-    for number, entry in lines:
-        if entry.label and bare(entry.label) != bare(filled[number].label):
-            raise InputError(f"{entry.place} and {filled[number].place} label one row differently. Make them agree.")
     with store.writing():
         history = History(store)
-        classes = {as_text(name) for name in history.classes}
         since = store.setting(f"round {entries[0].round}", store.last_event)
-        typed = list(map(as_text, history.renamed([each.label for each in filled.values()], since)))
-        typed = [name if name in classes else as_text(history.renamed([name], 0)[0]) for name in typed]
-        labels, caveats = tidied(typed, history.classes)
+        labels, caveats = labels_of([entries], history.classes, reading, partial(_present_names, history, since))
+        filled = {number: entry for number, entry in lines if entry in labels}
+        for number, entry in lines:
+            if entry in labels and labels[entry] != labels[filled[number]]:
+                raise InputError(
+                    f"{entry.place} and {filled[number].place} label one row differently. Make them agree."
+                )
         by = person or store.value("SELECT person FROM offers WHERE row = ? ORDER BY time DESC", numbers[0]) or ""
-        import_labels(store, list(zip(filled, labels, strict=True)), by, f"round {entries[0].round} by {by}")
+        import_labels(
+            store,
+            [(number, labels[entry]) for number, entry in filled.items()],
+            by,
+            f"round {entries[0].round} by {by}",
+        )
         mark_random(store, [number for number, entry in filled.items() if entry.role in ("random", "test")])
 
         # Blank lines above a filled one were passed over. A test row waits, since a skip there cannot be taken back.
-        reached = max((position for position, (_, entry) in enumerate(lines) if entry.label), default=0)
+        reached = max((position for position, (_, entry) in enumerate(lines) if entry in labels), default=0)
         tests = set(store.column("SELECT row FROM roles JOIN attempts USING (attempt) WHERE closed_at IS NULL"))
         blank = numbers if skip_blank else [number for number in numbers[:reached] if number not in tests]
         passed = [number for number in dict.fromkeys(blank) if number not in filled and number not in history.latest]
         record(store, "skip", [(number, None, None) for number in passed], by)
     return numbers, caveats
+
+
+def _present_names(history: History, since: int, typed: list[str]) -> list[str]:
+    classes = set(map(as_text, history.classes))
+    typed = list(map(as_text, history.renamed(typed, since)))
+    return [name if name in classes else as_text(history.renamed([name], 0)[0]) for name in typed]
 
 
 def write_table(store: Store, path: str | PathLike[str]) -> None:
@@ -91,5 +106,5 @@ def write_table(store: Store, path: str | PathLike[str]) -> None:
         when = datetime.fromtimestamp(answer.time, UTC).isoformat(timespec="seconds")
         return name, example, answer.label, "random" if row in fair else "chosen", answer.by, when, *rest
 
-    with replacing(path) as scratch, open(scratch, "w", encoding="utf-8-sig", newline="") as file:
-        write_rows(file, TABLE, (line(*row) for row in rows))
+    check_holds_no_labels(Path(path).expanduser(), unless=TABLE)
+    write_csv(path, TABLE, (line(*row) for row in rows))

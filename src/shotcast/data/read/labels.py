@@ -11,7 +11,7 @@ import numpy as np
 from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, listing, one_of
 from shotcast.data.checks import as_names, as_text
-from shotcast.data.rows import UNLABELLED, Layout
+from shotcast.data.rows import UNLABELLED, Layout, Reading
 
 _PLACEHOLDER = r"-1|-100|-9{2,}|none|null|nil|#?n/a|<?na>?|\\n|\?+|-+|unknown|unlabell?ed|missing|todo|tbd"
 
@@ -25,7 +25,7 @@ def read_labels(
     if labels.dtype.kind == "S":
         labels = as_names("labels", labels, len(labels))
     kept = words(layout.keep_label)
-    blank = sorted({*blank, *rows_labelled(labels, words(layout.no_label) | ({"nan", "NaN", "NAN"} - kept))})
+    blank = sorted({*blank, *rows_labelled(labels, no_labels(layout))})
     counts = Counter(np.delete(labels, blank).tolist())
     known = _earlier_classes(layout)
     spellings = _usual_spellings(counts, known, layout)
@@ -36,7 +36,12 @@ def read_labels(
 
     classes = {as_text(spellings.get(label, label)) for label in counts}
     _ask(source, classes | known, kept | known, layout)
-    return labels, blank, [*caveats, *_alike(classes | known), *_placeholders(classes, kept), *_mixtures(classes)]
+    return labels, blank, [*caveats, *_alike(classes | known), *placeholders(classes, kept), *_mixtures(classes)]
+
+
+def no_labels(reading: Reading) -> set[str]:
+    """The words that stand for no label."""
+    return words(reading.no_label) | ({"nan", "NaN", "NAN"} - words(reading.keep_label))
 
 
 def words(given: Any) -> set[str]:
@@ -111,7 +116,7 @@ def _alike(classes: set[str]) -> list[Caveat]:
     return [Caveat(Kind.ALIKE_LABELS, text)] if alike else []
 
 
-def _placeholders(classes: set[str], kept: set[str]) -> list[Caveat]:
+def placeholders(classes: set[str], kept: set[str]) -> list[Caveat]:
     """Values that usually stand for no label. -1 on a scale is a class, and so is NA among codes such as EU."""
     found = {label for label in classes - kept if re.fullmatch(_PLACEHOLDER, label.casefold())}
     if any(re.fullmatch(r"[A-Z]{2,4}|0\d+", label) for label in classes - {"NA"}):

@@ -88,7 +88,7 @@ def _read(given: Any, layout: Layout, *readers: _Reader) -> Rows:
         source = read_folder(path, layout, embedding=_examples in readers)
     elif is_image(path):
         raise InputError(f"{path} is a single image. Give a folder with a subfolder of images for each class.")
-    elif file_format(path) == "safetensors" and open_tensors(path)[1].get("format", "").startswith("shotcast-"):
+    elif is_stored(path):
         source = _stored(path, layout)
     else:
         source = read_table(path, layout)
@@ -98,6 +98,11 @@ def _read(given: Any, layout: Layout, *readers: _Reader) -> Rows:
     elif rows.raw:
         rows = replace(rows, provenance=replace(rows.provenance, data=str(path)))
     return rows.noting(*_stand_ins(rows, layout.expected or ()))
+
+
+def is_stored(path: Path) -> bool:
+    """Whether shotcast wrote it as safetensors."""
+    return file_format(path) == "safetensors" and open_tensors(path)[1].get("format", "").startswith("shotcast-")
 
 
 def _with_index(rows: Rows, frame: Any, layout: Layout) -> Rows:

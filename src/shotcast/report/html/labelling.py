@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import os
 from collections.abc import Sequence
 from importlib.resources import files
 from os import PathLike
@@ -11,26 +10,17 @@ from typing import Any
 
 from markupsafe import Markup
 
-from shotcast.core.atomic import check_writable, write_text
+from shotcast.core.atomic import write_text
 from shotcast.core.errors import InputError
 from shotcast.core.files import as_path
-from shotcast.core.spreadsheets import escaped, unescaped
-from shotcast.data.checks import as_text
+from shotcast.core.spreadsheets import escaped
 from shotcast.data.modality import PICTURES, TEXTS, Modality, modality_of
 from shotcast.data.read.examples import are_images
-from shotcast.data.read.formats import read_table
-from shotcast.data.rows import Layout
 from shotcast.project.sheets import HEADER, read_sheet
 from shotcast.project.suggestions import Suggestions
 from shotcast.report.html.pages import environment
 
 _ID, _EXAMPLE, _LABEL = map(HEADER.index, ("id", "example", "label"))
-
-
-def check_new_page(path: str | PathLike[str]) -> None:
-    if os.path.lexists(os.path.expanduser(path)):
-        raise InputError(f"{path} exists, and may hold labels. A page is never replaced: choose another name.")
-    check_writable(path)
 
 
 def write_page(found: Suggestions, path: str | PathLike[str], sheet: str | None) -> None:
@@ -41,15 +31,10 @@ def write_page(found: Suggestions, path: str | PathLike[str], sheet: str | None)
 def write_page_for(sheet: Path, others: Sequence[Path], path: str | PathLike[str], encoding: str | None) -> None:
     """For a sheet that exists, with the labels that it has. The `others` lend their classes."""
     entries = read_sheet(as_path(sheet), encoding)[0]
-    table = read_table(as_path(sheet), Layout(encoding=encoding), always=True)
-    if not entries or not all(table.called([name]) for name in HEADER):
-        raise InputError(f"{sheet} has lost its rows or some of its columns. Give the sheet as `suggest` wrote it.")
-    examples, roles, keys = (
-        ["" if cell is None else unescaped(as_text(cell)) for cell in table.cells(table.called([name])[0]).tolist()]
-        for name in ("example", "role", "key")
-    )
-    lines = zip(entries, examples, roles, keys, strict=True)
-    rows: list[list[Any]] = [[each.round, each.id, text, each.label, role, key] for each, text, role, key in lines]
+    if not all(entry.key for entry in entries):
+        raise InputError(f"{sheet} has lost some of its keys. Give the sheet as `suggest` wrote it.")
+    rows: list[list[Any]] = [[each.round, each.id, each.example, each.label, each.role, each.key] for each in entries]
+    examples = [each.example for each in entries]
     classes = {each.label for other in others for each in read_sheet(as_path(other), encoding)[0]} - {""}
     _write(rows, PICTURES if are_images(examples) else TEXTS, sorted(classes), sheet.name, path)
 
@@ -57,7 +42,6 @@ def write_page_for(sheet: Path, others: Sequence[Path], path: str | PathLike[str
 def _write(
     rows: list[list[Any]], modality: Modality, classes: list[str], sheet: str, path: str | PathLike[str]
 ) -> None:
-    check_new_page(path)
     data = {
         "items": [_item(row, modality) for row in rows],
         "classes": classes,
@@ -70,7 +54,9 @@ def _write(
     script = _source("labeller.js") + _source("labelling.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     parts = {"script": Markup(script), "style": Markup(_source("labeller.css")), "digest": digest}
-    write_text(path, environment().get_template("labelling.html").render(data=data, round=rows[0][0], **parts))
+    write_text(
+        path, environment().get_template("labelling.html").render(data=data, round=rows[0][0], **parts), new=True
+    )
 
 
 def _source(name: str) -> str:
