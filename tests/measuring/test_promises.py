@@ -111,10 +111,11 @@ def test_accepted_rows_keep_their_precision_and_lists_their_coverage():
 def test_a_precision_that_is_just_out_of_reach_is_promised_at_most_delta_of_the_time(size):
     """Every threshold has a precision of 0.89, and a group's rows fare alike. Trying them all would often find one."""
     rng, groups, promised = np.random.default_rng(0), np.repeat(np.arange(200), size), []
-    starts = promises.starts_from(Outcomes(*np.zeros((8, 0))), np.zeros(0), 0.9)
+    starts = promises.starts_from(Outcomes(*np.zeros((12, 0))), np.zeros(0), 0.9)
     for _ in range(100):
         wrong, sure = (rng.random(200) < 0.11)[groups], rng.random(200)[groups]
-        outcomes = Outcomes(groups, 0 * groups, 1 * wrong, ~wrong, sure, sure, sure, groups)
+        zeros, tally = 0 * groups, (1.0 * ~wrong, np.ones(len(groups)))
+        outcomes = Outcomes(groups, zeros, zeros, 1 * wrong, ~wrong, *tally, zeros > 0, sure, sure, sure, groups)
         trial = promises.Trial(outcomes, np.full(len(groups), 1 / len(groups)), 0.0, 0, exact=size == 1)
         found = promises.acceptance(trial, groups >= 0, 0.9, 0.05, starts, iid=True)
         promised.append(found.threshold is not None)

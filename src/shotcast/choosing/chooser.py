@@ -7,7 +7,7 @@ import numpy as np
 from shotcast.choosing.herding import coverage, herd
 from shotcast.core.backend import in_parallel, row_slices, to_host
 from shotcast.data.split import Split
-from shotcast.learning.learner import Learner, Scorer
+from shotcast.learning.learner import Learner
 from shotcast.learning.sample import Sample
 from shotcast.learning.sphere import on_sphere, sphere_origin
 
@@ -48,11 +48,11 @@ def choose(
 
 def _doubtful(learner: Learner, split: Split, rows: np.ndarray, least: int) -> np.ndarray:
     """The rows that the classifier doubts most, in random order. All of them, until there are two labels a class."""
-    task = split.data.task.narrowed(split.data.labels[split.fitted])[0]
-    if not 4 <= 2 * len(task) <= len(split.fitted):
+    task, labels, _ = split.data.task.narrowed(split.data.labels[split.fitted])
+    if len(np.unique(labels)) < 2 or task.counts(labels).sum() < 2 * len(task):
         return rows
     sample, rows = learner.sample(split), rows[: max(_SCORED, least)]
-    scorer = Scorer(sample.transform, learner.head.rule.fit(sample, learner.head.alpha).function, np.zeros(len(task)))
+    scorer = learner.finished(sample, learner.fit_head(sample)).scorer
     doubt = np.concatenate([task.doubt(scores) for _, scores in scorer.blocks(split.data.features, rows)])
     return rows[np.sort(np.argsort(-doubt)[: max(int(_DOUBTFUL * len(rows)), least)])]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import count
-from shotcast.data.features import Features
+from shotcast.data.dataset import Dataset
 from shotcast.data.split import Split
 from shotcast.learning.learner import as_learner
 from shotcast.measuring.caveats import figure_caveats
@@ -19,16 +19,17 @@ _MOST_ROWS = 10_000
 
 
 def rank_encoders(
-    split: Split, features: Mapping[str, Features], normalize: bool, tick: Callable[[], None]
+    split: Split, features: Mapping[str, Dataset], normalize: bool, tick: Callable[[], None]
 ) -> tuple[Ranking | None, list[Caveat]]:
-    """`features` stand in for those of the split's rows. Test rows take no part, since this steers a choice."""
+    """The `features` stand in for those of the split's rows. Test rows take no part, since this steers a choice."""
     sampled = replace(_sampled(split), test=split.test[:0], leaked=split.test[:0]).without_neighbours()
     if not len(sampled.scored) or len(np.unique(split.data.labels[sampled.fitted])) < 2:
         return None, []
     evidence = {}
     for name, own in features.items():
-        learner = as_learner("auto", own.dimensions, normalize=normalize)
-        evidence[name] = FitEvidence.of(replace(sampled, data=replace(split.data, features=own)), learner)
+        learner = as_learner("auto", own.features.dimensions, normalize=normalize)
+        data = replace(split.data, features=own.features, provenance=own.provenance)
+        evidence[name] = FitEvidence.of(replace(sampled, data=data), learner)
         tick()
     if (ranking := rank(evidence)) is None:
         return None, []

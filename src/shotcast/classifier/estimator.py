@@ -4,43 +4,47 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-from array_api_compat import is_torch_array
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from shotcast.classifier.checks import FLOATS, as_column, as_input_errors, plain
+from shotcast.classifier.fitting_rows import fitting_rows
 from shotcast.classifier.model import as_settings, fit
 from shotcast.classifier.predictions import Batch, Predictions, drift_of
 from shotcast.classifier.predictor import Predictor
 from shotcast.classifier.scoring import validate_stored
 from shotcast.classifier.stored import write_classifier
-from shotcast.core.backend import to_host
+from shotcast.classifier.tuned import Tuner
 from shotcast.core.caveats import Caveat, Kind, gathered
 from shotcast.core.errors import InputError, fraction, listing
 from shotcast.core.results import Progress
-from shotcast.data.embeddings import Embeddings, Unlabelled, check_embeddings
+from shotcast.data.checks import check_options
+from shotcast.data.embeddings import Embeddings
 from shotcast.data.features import Features
-from shotcast.data.read.in_memory import as_examples
 from shotcast.data.rows import Rows
-from shotcast.data.task import Task
+from shotcast.data.task import task_of
+from shotcast.encoding.encoder import Options
 from shotcast.encoding.exporting import Checked, export
 from shotcast.encoding.serving import Embedder
 from shotcast.learning.heads import Head
-from shotcast.learning.rule import Linear
+from shotcast.learning.layers import layers_in
 from shotcast.measuring.decisions import decide
 from shotcast.measuring.drift import Drift
 from shotcast.measuring.safeguards import Safeguards
 from shotcast.measuring.validation import Validation
 
-_FLOATS = (np.float64, np.float32, np.float16)
+_WARNINGS = (
+    Kind.NEVER_PREDICTED,
+    Kind.NOTHING_ACCEPTED,
+    Kind.PROMISE_WITHDRAWN,
+    Kind.ROWS_LEFT_OUT,
+    Kind.THRESHOLD_NOT_SET,
+)
 
 
 class FewShotClassifier(ClassifierMixin, BaseEstimator):
@@ -49,78 +53,74 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     `head` is "auto", "ncc", "cosine", "ridge", "logistic" or a `Head`. `center` is a vector to subtract, and
     `normalize` then scales each row to length one. `prevalence` is how common the classes will be in use: "equal", or
     a mapping of shares. `min_precision` is what `accepts` has to promise, and `delta` the chance that a promise may
-    be wrong.
+    be wrong. `min_recall` maps classes to the recall that `predict` is to have, and so may `min_precision`.
 
-    `fit` takes `Embeddings` too, with their groups, roles and unlabelled rows, and remembers their encoder. Every
-    other method then takes texts or images as well as features, and refuses features from another encoder.
+    `fit` takes features, or texts or images for the `encoder`, with one label or a list of tags for each. Inner layers
+    get a say unless `layer` fixes one, and `tune` also tunes the encoder. `names` adds a row for each class's name, or
+    for its description in a mapping or a file; tags get that by default. `fit` takes `Embeddings` too, with their
+    groups, roles and unlabelled rows. Every other method then takes texts or images as well as features, and refuses
+    features from another encoder.
 
-    After `fit`: `classes_`; `measured_`, the accuracy on left-out rows; `guarantee_` and `acceptance_`, the promises
-    from test rows; `novelty_threshold_`; `caveats_`; `provenance_` and `columns_`, where the features came from; and
-    for a linear head, `coef_` and `intercept_`.
+    After `fit`: `classes_`; `measured_`, the figures on left-out rows; `guarantee_`, `acceptance_` and `thresholds_`,
+    the promises; `layers_` and `tuning_`; `novelty_threshold_`; `caveats_`; `provenance_` and `columns_`, where the
+    features came from; and for a linear head, `coef_` and `intercept_`.
     """
 
     def __init__(
         self,
         head: str | Head = "auto",
         *,
+        encoder: Any = None,
+        layer: str | None = None,
+        tune: bool = False,
+        names: Any = None,
         center: Any = None,
         normalize: bool = False,
         prevalence: Any = None,
-        min_precision: float | None = None,
+        min_precision: Any = None,
+        min_recall: Any = None,
         delta: float = 0.05,
     ) -> None:
         self.head = head
+        self.encoder = encoder
+        self.layer = layer
+        self.tune = tune
+        self.names = names
         self.center = center
         self.normalize = normalize
         self.prevalence = prevalence
         self.min_precision = min_precision
+        self.min_recall = min_recall
         self.delta = delta
 
-    def fit(self, X: Any, y: Any = None, *, groups: Any = None) -> FewShotClassifier:
-        """`groups` is for bare features, as `Embeddings` takes it."""
-        emb, classes, feature_names = self._labelled(X, y, groups)
-        options = self.get_params()
-        model, evidence = fit(emb.split, as_settings(options.pop("head"), emb.dimensions, **options))
-        columns = model.columns or feature_names
-        model = replace(model, classes=classes[evidence.codes], columns=columns, feature_names=feature_names)
-        self._adopt(Predictor(model, Embedder(model.provenance)))
-        self._warn(Kind.NEVER_PREDICTED, Kind.NOTHING_ACCEPTED, Kind.PROMISE_WITHDRAWN)
+    def fit(
+        self, X: Any, y: Any = None, *, groups: Any = None, progress: Progress | None = None, **running: Any
+    ) -> FewShotClassifier:
+        """`groups` is as `Embeddings` takes it. `progress` follows tuning, and the rest is as in `use_encoder`."""
+        check_options(running, Options)
+        options = Options(**running)
+        rows = fitting_rows(self, X, y, groups, options)
+        emb, tuner = rows.embeddings, None
+        if self.tune:
+            tuner = Tuner(encoder=self.encoder, options=options, examples=rows.examples, progress=progress)
+        names = ("encoder", "center", "normalize", "prevalence", "min_precision", "min_recall", "delta")
+        settings = as_settings(self.head, emb.dimensions, tuner=tuner, **{name: getattr(self, name) for name in names})
+        model, evidence = fit(emb.split, settings)
+        model = replace(model, columns=model.columns or rows.feature_names, feature_names=rows.feature_names)
+        if rows.classes is not None:
+            model = replace(model, classes=rows.classes[evidence.codes])
+        if rows.matrix is not None:
+            model = model.giving_a_matrix(rows.matrix)
+        self._adopt(Predictor(model, Embedder(model.provenance)).using(self.encoder, **running))
+        self._warn(*_WARNINGS)
         return self
-
-    def _labelled(self, X: Any, y: Any, groups: Any) -> tuple[Embeddings, np.ndarray, list[str] | None]:
-        """The rows, their classes in the labels' own type, and a data frame's column names."""
-        rows, checker = X if isinstance(X, Embeddings | Unlabelled) else None, copy(self)
-        if rows is not None and groups is not None:
-            raise InputError("These rows carry their own groups. Give `groups` where they are made, and not to fit.")
-        if rows is not None and y is None:
-            check_embeddings(X)
-            return X, X.dataset.task.names(np.arange(len(X.classes))), None
-        if as_examples(X, None) is not None:
-            raise InputError("fit takes features. Embed texts or images first: fit(shotcast.embed(..., labels=y)).")
-        with _as_input_errors(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The number of unique classes")  # one row a class is the usual case here
-            X, y = validate_data(checker, _plain(X if rows is None else rows.features), _plain(y), dtype=_FLOATS)
-            check_classification_targets(y)
-        classes, codes = np.unique(y, return_inverse=True)
-        if len(classes) < 2:
-            raise InputError("The labels hold only one class. Give rows from at least two classes.")
-        if rows is None:
-            data = Embeddings(X, codes, groups=groups).dataset
-        else:
-            labels, known = np.zeros_like(rows.dataset.labels), np.zeros_like(rows.dataset.known)
-            labels[rows.rows], known[rows.rows] = codes, True
-            data = replace(rows.dataset, labels=labels, known=known)
-        names = getattr(checker, "feature_names_in_", None)
-        # scikit-learn allows more kinds of label than Embeddings does.
-        emb = Embeddings.of(replace(data, task=Task(tuple(classes.tolist()))))
-        return emb, classes, None if names is None else names.tolist()
 
     def _adopt(self, predictor: Predictor) -> None:
         model, kept = predictor.model, predictor.model.safeguards
         for name in ("coef_", "intercept_", "feature_names_in_"):
             self.__dict__.pop(name, None)
-        if isinstance(function := model.scorer.function, Linear):
-            self.coef_, self.intercept_ = function.weights, function.bias + model.scorer.offsets
+        if linear := model.scorer.linear():
+            self.coef_, self.intercept_ = linear.weights, linear.bias
         if model.feature_names is not None:
             self.feature_names_in_ = np.array(model.feature_names, dtype=object)
         self.classes_, self.n_features_in_ = model.classes, model.dimensions
@@ -128,6 +128,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         self.measured_ = kept.measured if kept else None
         self.guarantee_ = kept.guarantee if kept else None
         self.acceptance_ = kept.acceptance if kept else None
+        self.thresholds_ = {each.aim.label: each for each in kept.thresholds} if kept else {}
+        self.layers_, self.tuning_ = layers_in(model.scorer.mix, model.provenance.taps), kept.tuning if kept else None
         self.novelty_threshold_ = kept.reference.threshold if kept else None
         self.caveats_ = kept.caveats if kept else ()
         self._predictor = predictor
@@ -147,7 +149,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _fitted(self) -> Predictor:
-        with _as_input_errors():
+        with as_input_errors():
             check_is_fitted(self, "_predictor")
         return self._predictor
 
@@ -156,13 +158,13 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     def _batch(self, X: Any) -> Batch:
         def check(values: Any) -> np.ndarray:
-            with _as_input_errors():
-                return validate_data(self, _plain(values), dtype=_FLOATS, reset=False)
+            with as_input_errors():
+                return validate_data(self, plain(values), dtype=FLOATS, reset=False)
 
         predictor = self._fitted()
         if predictor.model.feature_names is not None and hasattr(X, "iloc"):  # scikit-learn's rules for a frame hold
             return Batch(Rows(features := check(X)), features)
-        return predictor.batch(X, check=check)
+        return predictor.batch(as_column(X), check=check)
 
     def _features(self, X: Any) -> Features:
         """For the methods that give an array, which has no place for a row that could not be embedded."""
@@ -176,31 +178,47 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         for caveat in gathered(*batch.caveats):
             if caveat.kind in doubts:
                 warnings.warn(caveat, stacklevel=3)
-        return Features.of(batch.features)
+        return self._fitted().model.scorer.features(batch.features)
 
     def _scores(self, X: Any) -> np.ndarray:
         return np.concatenate([scores for _, scores in self._fitted().model.scorer.blocks(self._features(X))])
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Each class's score, which is not a probability. With two classes, the second's score less the first's."""
-        scores = self._scores(X)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+        """Each class's score, which is not a probability. With two classes, the second's score less the first's.
 
-    def predict(self, X: Any) -> np.ndarray:
-        blocks = self._fitted().model.scorer.blocks(self._features(X))
-        return self.classes_[np.concatenate([Task.decide(scores) for _, scores in blocks])]
+        The thresholds of `min_recall` and `min_precision` are on the probabilities, and do not show here.
+        """
+        scores = self._scores(X)
+        binary = scores.shape[1] == 2 and self._fitted().model.scorer.task.exclusive
+        return scores[:, 1] - scores[:, 0] if binary else scores
+
+    def predict(self, X: Any) -> Any:
+        """For tags, in the form that `fit` was given: a matrix of 0 and 1, or a list of lists."""
+        model, decided = self._fitted().model, self._decided(X)
+        if model.as_matrix:
+            return decided.astype(int)
+        labels = model.scorer.task.spoken(decided, self.classes_)
+        return labels if model.scorer.task.exclusive else labels.tolist()
+
+    def _decided(self, X: Any) -> np.ndarray:
+        scorer = self._fitted().model.scorer
+        return np.concatenate([scorer.decide(scores) for _, scores in scorer.blocks(self._features(X))])
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Each class's probability, calibrated on left-out rows. The likeliest class is the one that is predicted."""
+        """Each class's probability, calibrated on left-out rows. Thresholds apart, the likeliest is predicted."""
         self._safeguards()
         self._warn(Kind.UNCALIBRATED)
         return self._fitted().model.scorer.calibration(self._scores(X))
 
-    def predict_set(self, X: Any, *, coverage: float = 0.9) -> np.ndarray:
+    def predict_set(self, X: Any, *, coverage: float = 0.9, each_class: bool = False) -> np.ndarray:
         """Booleans, rows x `classes_`: a short list, with the predicted class, that holds the right one that often.
 
-        That is a mean over draws of the test rows. Without test rows it is measured on left-out rows, and not proved.
+        That is a mean over draws of the test rows, and over the classes unless it is asked of `each_class`. Without
+        test rows it is measured on left-out rows, and not proved.
         """
+        scorer = self._fitted().model.scorer
+        if not scorer.task.exclusive:
+            raise InputError("Short lists are for one label a row. To miss a tag less often, fit with min_recall.")
         if (conformal := self._safeguards().conformal) is None:
             raise InputError("Short lists need test rows, or random rows to leave out. Label some, and fit again.")
         if fraction("coverage", coverage) > 1 - conformal.unknown:
@@ -208,8 +226,12 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
                 f"No list can cover {100 * coverage:g}%: {conformal.unknown:.0%} of rows are of classes not fitted on."
             )
             warnings.warn(Caveat(Kind.COVERAGE_OUT_OF_REACH, f"{note} Label more rows."), stacklevel=2)
-        chances = (self._safeguards().promised_on or self._fitted().model.scorer.calibration)(self._scores(X))
-        return chances >= np.minimum(conformal.least(coverage), chances.max(axis=1))[:, None]
+        chances = (self._safeguards().promised_on or scorer.calibration)(scores := self._scores(X))
+        listed = chances >= (
+            conformal.least_by_class(coverage, len(self.classes_)) if each_class else conformal.least(coverage)
+        )
+        listed[np.arange(len(listed)), scorer.decide(scores)] = True
+        return listed
 
     def accepts(self, X: Any) -> np.ndarray:
         """Whether each row may go through unseen, at the precision that `acceptance_` promises."""
@@ -237,9 +259,18 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         return self._fitted().label(*inputs, progress=progress, **layout)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The share of rows that get their own label."""
-        with _as_input_errors():
-            return super().score(X, X.labels if y is None and isinstance(X, Embeddings) else _plain(y), sample_weight)
+        """The share of rows that get their own label; or for tags, micro-F1."""
+        y, model = X.labels if y is None and isinstance(X, Embeddings) else plain(y), self._fitted().model
+        if model.scorer.task.exclusive:
+            with as_input_errors():
+                return super().score(X, y, sample_weight)
+        ours = self._decided(X)
+        task, labels = task_of(model.named_columns(y), len(ours))
+        task, now, codes = task.with_classes(self.classes_.tolist())
+        decided = np.zeros((len(ours), len(task)), bool)
+        decided[:, codes] = ours
+        earned, stake = (np.average(each, weights=sample_weight) for each in task.tally(decided, now[labels]))
+        return float(earned / stake) if stake else 1.0
 
     def validate(
         self, X: Any, y: Any = None, *, prevalence: Any = None, delta: float = 0.05, **reading: Any
@@ -250,7 +281,12 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         file are those of `load`. The classifier, with its stored figures and promises, stays as it is.
         """
         predictor = self._fitted()
-        return validate_stored(predictor, predictor.labelled(X, y, **reading), prevalence=prevalence, delta=delta)
+        return validate_stored(
+            predictor,
+            predictor.labelled(X, predictor.model.named_columns(y), **reading),
+            prevalence=prevalence,
+            delta=delta,
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the classifier as versioned safetensors. The file holds the features of some of the rows."""
@@ -261,9 +297,15 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
         It is refused unless the exported features match the original's. The result says how closely they do.
         """
-        origin, embedder = self._fitted().model.provenance, self._fitted().embedder
-        trust = embedder.options.trust_remote_code
-        return export(origin, folder, write_classifier=self.save, encoder=embedder.encoder, trust_remote_code=trust)
+        model, embedder = self._fitted().model, self._fitted().embedder
+        return export(
+            model.provenance,
+            folder,
+            write_classifier=partial(write_classifier, replace(model, tuned=None)),  # the graph has those weights
+            encoder=embedder.encoder,
+            tuned=model.tuned,
+            trust_remote_code=embedder.options.trust_remote_code,
+        )
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> FewShotClassifier:
@@ -279,33 +321,10 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             center=transform.center,
             normalize=transform.normalize,
             prevalence=settings.learner.prevalence,
-            min_precision=settings.min_precision,
+            min_precision=settings.asked("precision") or settings.min_precision,
+            min_recall=settings.asked("recall"),
+            tune=bool(predictor.model.safeguards and predictor.model.safeguards.tuning),
             delta=settings.delta,
         )
         estimator._adopt(predictor)
         return estimator
-
-
-class _UnfittedError(InputError, NotFittedError):
-    pass
-
-
-class _WrongTypeError(InputError, TypeError):
-    pass
-
-
-@contextmanager
-def _as_input_errors() -> Iterator[None]:
-    """scikit-learn's checks fail with `InputError`, and still with the type that its users catch."""
-    try:
-        yield
-    except InputError:
-        raise
-    except NotFittedError as error:
-        raise _UnfittedError(str(error)) from error
-    except (TypeError, ValueError) as error:
-        raise (_WrongTypeError if isinstance(error, TypeError) else InputError)(str(error)) from error
-
-
-def _plain(values: Any) -> Any:
-    return to_host(values) if is_torch_array(values) else values

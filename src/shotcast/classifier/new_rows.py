@@ -15,6 +15,7 @@ from shotcast.data.checks import as_text
 from shotcast.data.dataset import Dataset
 from shotcast.data.read.parts import joined
 from shotcast.data.rows import UNLABELLED, Rows
+from shotcast.data.task import task_of
 from shotcast.measuring.outcomes import Evidence
 
 _REMEDY = "If traffic repeats these very items, give --group none."
@@ -45,7 +46,7 @@ def _labelled(rows: Rows, model: Model) -> Rows:
     blank, source = rows.having(UNLABELLED), rows.files[0] if rows.files else "The test"
     if rows.labels is None or blank.all() or rows.having("chosen").any():
         raise InputError(f"{source} has no labels, or has chosen rows. Give a labelled, random draw to test on.")
-    labels = dict.fromkeys(rows.labels[~blank].tolist())
+    labels = dict.fromkeys(task_of(rows.labels[~blank], int((~blank).sum()))[0].classes)
     if set(map(as_text, labels)).isdisjoint(map(as_text, model.classes.tolist())):
         ours, theirs = (listing(map(repr, names), 3) for names in (model.classes.tolist(), labels))
         raise InputError(f"{source} has none of the classifier's labels {ours}, but {theirs}. Spell them alike.")
@@ -63,7 +64,8 @@ def _dataset(batch: Batch, lost: list[int], model: Model) -> Dataset:
     origin = replace(model.provenance, data=str(rows.files[0]) if rows.files else rows.provenance.data)
     rounds = replace(rows.rounds, blank_tests=rows.rounds.blank_tests + len(lost), blank_random=0)
     features = batch.features if kept.all() else batch.features[kept]
-    return joined(replace(rows, values=features, provenance=origin, rounds=rounds, caveats=batch.caveats))
+    data = joined(replace(rows, values=features, provenance=origin, rounds=rounds, caveats=batch.caveats))
+    return replace(data, tuned_on=None if batch.tuned_on is None else batch.tuned_on[kept])
 
 
 def _copies(model: Model, data: Dataset) -> np.ndarray:
@@ -73,6 +75,8 @@ def _copies(model: Model, data: Dataset) -> np.ndarray:
     reference = model.safeguards.reference
     rounding = 1e-5 * float(np.vecdot(reference.rows, reference.rows).mean())
     novelty = reference.novelty(model.scorer.transform, data.features, np.arange(len(data)))
+    if model.provenance.tuning:  # its classes have collapsed, so new rows lie near to fitted ones too
+        return np.zeros(len(data), bool) if data.tuned_on is None else data.tuned_on
     return novelty <= max((reference.threshold or 0) / 100, rounding)
 
 

@@ -30,6 +30,7 @@ class Batch:
     """For the given rows that are not in `left_out`."""
     left_out: dict[int, str] = field(default_factory=dict)
     caveats: tuple[str, ...] = ()
+    tuned_on: np.ndarray | None = None
 
 
 class Prediction(NamedTuple):
@@ -37,7 +38,7 @@ class Prediction(NamedTuple):
 
     id: Label
     input: str | None
-    label: Label | None = None
+    label: Label | list[Label] | None = None
     score: float | None = None
     runner_up: Label | None = None
     runner_up_score: float | None = None
@@ -79,7 +80,7 @@ def predictions(batches: Sequence[Batch], model: Model) -> Predictions:
     if safeguards is None:
         return Predictions(rows, None, gathered(*caveats, Caveat(Kind.FIT_AGAIN, REFIT)))
     caveats += safeguards.acceptance.caveats if safeguards.acceptance else ()
-    caveats += [caveat for caveat in safeguards.caveats if caveat.kind == Kind.UNCALIBRATED]
+    caveats += [caveat for caveat in safeguards.caveats if caveat.kind in (Kind.UNCALIBRATED, Kind.THRESHOLD_NOT_SET)]
     enough = sum(len(batch.features) for batch in batches) >= _DRIFT_ROWS
     drift = drift_of(batches, model.scorer, safeguards) if enough else None
     return Predictions(rows, drift, gathered(*caveats, *(drift.caveats if drift else ())))
@@ -93,7 +94,7 @@ def drift_of(batches: Sequence[Batch], scorer: Scorer, safeguards: Safeguards) -
         each.given.groups[rows] for each, rows in zip(batches, kept, strict=True) if each.given.groups is not None
     ]
     shared = np.concatenate(groups) if len(groups) == len(batches) else None
-    features = Features(tuple(batch.features for batch in batches))
+    features = Features(tuple(scorer.features(batch.features).parts[0] for batch in batches))
     found = find_drift(safeguards.reference, scorer.transform, features, shared)
     numbers = np.concatenate([start + rows for start, rows in zip(starts, kept, strict=False)])
     return replace(found, rows=numbers[found.rows])
@@ -101,10 +102,12 @@ def drift_of(batches: Sequence[Batch], scorer: Scorer, safeguards: Safeguards) -
 
 def _lines(batch: Batch, model: Model) -> Iterator[Prediction]:
     given, safeguards = batch.given, model.safeguards
-    found = decide(model.scorer, safeguards, Features.of(batch.features))
+    found = decide(model.scorer, safeguards, model.scorer.features(batch.features))
     optional = (found.probability, found.accepted, found.novel)
-    columns = [[None] * len(found.best) if column is None else column.tolist() for column in optional]
-    answers = zip(model.classes[found.best].tolist(), found.scores.tolist(), *columns, strict=True)
+    columns = [[None] * len(found.decided) if column is None else column.tolist() for column in optional]
+    labels = model.scorer.task.spoken(found.decided, model.classes), model.classes[found.second]
+    scores = np.where(np.isfinite(found.scores), found.scores, None)  # type: ignore[call-overload]
+    answers = zip(*(each.tolist() for each in (*labels, scores)), *columns, strict=True)
     promise = safeguards.acceptance if safeguards else None
     for row, name in enumerate(range(len(given)) if given.ids is None else given.ids.tolist()):
         example = None if given.examples is None else given.examples[row]
@@ -113,8 +116,8 @@ def _lines(batch: Batch, model: Model) -> Iterator[Prediction]:
                 name, example, note=note, accepted=False if promise else None, reason=note if promise else None
             )
             continue
-        (first, second), (top, next_best), probability, accepted, novel = next(answers)
-        reason = None
+        first, second, (top, next_best), probability, accepted, novel = next(answers)
+        second, reason = None if next_best is None else second, None
         if promise and not accepted:
             doubt = "unlike the labelled rows" if novel else "not sure enough"
             reason = "the precision is not proved" if promise.threshold is None else doubt

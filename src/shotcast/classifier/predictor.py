@@ -32,6 +32,8 @@ from shotcast.encoding.encoder import Options
 from shotcast.encoding.export_folder import is_export, open_export
 from shotcast.encoding.serving import Embedder
 
+_INNER = " It embeds in its own way: give it texts or images, or fit with --layer final and no tuning."
+
 
 def is_classifier(path: Path) -> bool:
     """Whether it is a classifier's file, or an export."""
@@ -60,7 +62,8 @@ class Predictor:
         encoder = self.embedder.encoder if encoder is None else encoder
         check_options(options, Options)
         options.setdefault("cache", False)
-        return replace(self, embedder=Embedder(self.model.provenance, encoder=encoder, options=Options(**options)))
+        embedder = Embedder(self.model.provenance, encoder=encoder, tuned=self.model.tuned, options=Options(**options))
+        return replace(self, embedder=embedder)
 
     def read(self, paths: Sequence[str | os.PathLike[str]], **layout: Any) -> Iterator[Rows]:
         """Files and folders, with each run of single images as one input."""
@@ -102,23 +105,36 @@ class Predictor:
     def batch(self, given: Any, progress: Progress | None = None, check: Callable[[Any], Any] = as_features) -> Batch:
         """Examples are embedded. Features are checked for their origin, or if they are a bare array, by `check`."""
         rows = self._rows(given)
+        rows = rows if rows is None or rows.raw else self._in_its_layers(rows)
         if rows is None:
             features = check(given)
             batch = Batch(Rows(features), features)
         elif rows.raw:
             encoded = self.embedder(rows, progress)
             found = encoded.layers[self.embedder.layer]
-            batch = Batch(rows, as_features(found.values), encoded.left_out, found.caveats)
+            batch = Batch(rows, as_features(found.values), encoded.left_out, found.caveats, found.tuned_on)
         else:
             doubts = check_same_encoder(self.model.provenance, rows.provenance)
-            batch = self._by_name(Batch(rows, as_features(rows.values), caveats=(*rows.caveats, *doubts)))
+            batch = self._by_name(Batch(rows, as_features(rows.values), {}, (*rows.caveats, *doubts), rows.tuned_on))
         if batch.features.shape[1] != self.model.dimensions:
             raise InputError(
                 f"The classifier takes {self.model.dimensions:,} features a row, and these rows have "
                 f"{batch.features.shape[1]:,}. Embed them with the encoder that it was fitted on, or name the right "
-                "column with --column."
+                "column with --column." + (_INNER if self.model.provenance.taps else "")
             )
         return batch
+
+    def _in_its_layers(self, rows: Rows) -> Rows:
+        """Features of its own encoder may have more layers than it takes; or fewer, or lack its tuning."""
+        ours, theirs = self.model.provenance, rows.provenance
+        if theirs.taps and not ours.taps:
+            rows = replace(rows, values=rows.values[:, : theirs.taps[0][1]], provenance=(theirs := theirs.last_layer()))
+        if (bool(ours.taps), ours.tuning) == (bool(theirs.taps), theirs.tuning) or not theirs.encoder:
+            return rows
+        check_same_encoder(replace(ours.last_layer(), tuning=theirs.tuning), theirs.last_layer())
+        if not (rows.examples and all(rows.examples) and (examples := as_examples(list(rows.examples), ours.modality))):
+            raise InputError(f"These features come without their examples, which the classifier needs.{_INNER}")
+        return replace(rows, values=examples.values, provenance=examples.provenance)
 
     def label(self, *inputs: Any, progress: Progress | None = None, **layout: Any) -> Predictions:
         if not inputs:
@@ -131,7 +147,10 @@ class Predictor:
     def _rows(self, given: Any) -> Rows | None:
         if isinstance(given, Embeddings | Unlabelled):
             parts = ("ids", "groups", "examples", "columns", "provenance")
-            return Rows(to_host(given.features), **{name: getattr(given, name) for name in parts})
+            data = given.dataset
+            tuned_on = None if data.tuned_on is None else data.tuned_on[given.rows]
+            values = to_host(data.features.whole.view(given.rows))
+            return Rows(values, tuned_on=tuned_on, **{name: getattr(given, name) for name in parts})
         rows = given if isinstance(given, Rows) else as_examples(given, self.model.provenance.modality)
         wanted = self.model.columns or ()
         if rows is None and len(wanted) > 1 and (known := [n for n in wanted if n in getattr(given, "columns", ())]):

@@ -44,7 +44,7 @@ def validate_stored(
     )
     # A threshold that was set on these rows would not be the one that the classifier applies.
     learner = replace(stored.settings.learner, prevalence=shares)
-    settings = replace(stored.settings, learner=learner, min_precision=None, delta=delta)
+    settings = replace(stored.settings, learner=learner, min_precision=None, delta=delta, aims=())
     model = replace(stored, settings=settings, safeguards=fresh)
     model = model.noting(_HIDDEN_COPIES) if may_hide_copies(stored, evidence) else prove(model, evidence)
     result = measure(model, evidence)
@@ -61,14 +61,16 @@ def side_by_side(
     ranking = rank(evidence)
     assert ranking is not None
     caveats = {name: _caveats(tests[name][0].model, each) for name, each in evidence.items()}
-    return ranking, len(np.unique(found[0].test.actual)), caveats
+    return ranking, int(np.count_nonzero(found[0].data.task.counts(found[0].test.actual))), caveats
 
 
 def _caveats(model: Model, evidence: Evidence) -> list[Caveat]:
     caveats, data, test = list(evidence.split.caveats), evidence.data, evidence.test
-    if (unknown := ~np.isin(test.actual, evidence.codes)).any():
-        names = listing((repr(data.task.classes[code]) for code in np.unique(test.actual[unknown])), 8)
-        note = f"The classifier does not know {names}, so it is wrong on {count(int(unknown.sum()), 'row')} for that."
+    members = data.task.members(test.actual)
+    if unknown := [code for code, rows in enumerate(members) if len(rows) and code not in evidence.codes]:
+        names = listing((repr(data.task.classes[code]) for code in unknown), 8)
+        rows = np.unique(np.concatenate([members[code] for code in unknown]))
+        note = f"The classifier does not know {names}, so it is wrong on {count(len(rows), 'row')} for that."
         caveats.append(Caveat(Kind.ONLY_IN_TEST_ROWS, note))
     if model.safeguards is None and not data.repeats:
         note = "The classifier was stored with none of its rows, so test rows that copy them cannot be found."
@@ -81,10 +83,10 @@ def _caveats(model: Model, evidence: Evidence) -> list[Caveat]:
 
 def _on_classes(evidence: Evidence) -> list[Caveat]:
     caveats, classes, given = [], evidence.data.task.classes, evidence.prevalence is not None
-    if not given:
+    if not given and evidence.data.task.exclusive:
         note = "The figures suppose that classes are as common in use as in these rows, unless prevalence is given."
         caveats.append(Caveat(Kind.EQUAL_SHARES if evidence.test.balanced else Kind.SHARES_AS_IN_ROWS, note))
-    if len(absent := np.setdiff1d(evidence.codes, evidence.test.actual)):
+    if len(absent := evidence.codes[evidence.data.task.counts(evidence.test.actual)[evidence.codes] == 0]):
         note = f"There is no test row of {listing((repr(classes[code]) for code in absent), 8)}."
         kind = Kind.SHARES_UNMEASURED if given else Kind.UNMEASURED_CLASSES
         caveats.append(Caveat(kind, f"{note} The figures leave them out."))

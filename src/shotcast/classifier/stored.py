@@ -15,11 +15,14 @@ from shotcast.core.nested import flatten, rebuild
 from shotcast.core.result_files import plain
 from shotcast.core.versions import Format
 from shotcast.data.provenance import read_provenance
-from shotcast.learning.calibration import Calibration
+from shotcast.data.task import Cut, Tags, Task
+from shotcast.encoding.tuned import Tuned
+from shotcast.learning.calibration import Calibration, TagCalibration
 from shotcast.learning.heads import Head
 from shotcast.learning.learner import Learner, Scorer
 from shotcast.learning.transforms import as_transform
 from shotcast.measuring.safeguards import Safeguards
+from shotcast.measuring.thresholds import Aim
 
 
 def _to_version_2(old: dict[str, Any]) -> dict[str, Any]:
@@ -62,10 +65,14 @@ def write_classifier(model: Model, path: str | PathLike[str]) -> None:
         # As pairs, since JSON would turn the class 7 into "7".
         "prevalence": plain(list(prevalence.items())) if isinstance(prevalence, dict) else prevalence,
         "calibration": plain(model.scorer.calibration),
+        "several": not model.scorer.task.exclusive,
+        "as_matrix": model.as_matrix,
+        "aims": plain(settings.aims),
+        "cuts": plain(model.scorer.cuts),
         "function": flatten(model.scorer.function, "function", arrays),
         "safeguards": flatten(model.safeguards, "safeguards", arrays),
     }
-    write_versioned(path, CLASSIFIER, arrays, details)
+    write_versioned(path, CLASSIFIER, arrays | (model.tuned.arrays() if model.tuned else {}), details)
 
 
 def read_classifier(path: Path) -> Model:
@@ -75,22 +82,28 @@ def read_classifier(path: Path) -> Model:
         head, classes, prevalence = Head(details["head"], details["alpha"]), details["classes"], details["prevalence"]
         dimensions = details.get("dimensions") or arrays["function.weights"].shape[1]
         transform = as_transform(arrays.get("center"), details["normalize"], dimensions)
-        function = rebuild(head.rule.function, details["function"], "function", arrays)
+        learner = Learner(head, transform, dict(prevalence) if isinstance(prevalence, list) else prevalence)
+        task, calibration = (Tags(), TagCalibration) if details.get("several") else (Task(), Calibration)
+        function = rebuild(learner.rule(task).function, details["function"], "function", arrays)
         scaled = replace(transform, spread=np.array(arrays["spread"])) if "spread" in arrays else transform
         renamed = np.array(arrays["renamed"]) if "renamed" in arrays else None
-        scorer = Scorer(scaled, function, np.array(arrays["offsets"]), Calibration(**details["calibration"]), renamed)
+        cuts = rebuild(tuple[Cut, ...], details.get("cuts", ()))
+        aims = rebuild(tuple[Aim, ...], details.get("aims", ()))
+        offsets = np.array(arrays["offsets"])
+        scorer = Scorer(scaled, function, offsets, calibration(**details["calibration"]), renamed, task, cuts)
         trial = scorer(np.ones((1, dimensions)))
         if trial.shape != (1, len(classes)) or not np.isfinite(trial).all() or not scorer.calibration.temperature > 0:
             raise ValueError("the weights do not match the classes")
-        wide = max(len(str(name)) for name in classes) > 100  # one long name would widen every prediction
-        learner = Learner(head, transform, dict(prevalence) if isinstance(prevalence, list) else prevalence)
+        scorer.decide(trial)
         return Model(
-            settings=Settings(learner, details["min_precision"], details["delta"]),
+            settings=Settings(learner, details["min_precision"], details["delta"], aims),
             scorer=scorer,
             safeguards=rebuild(Safeguards, details["safeguards"], "safeguards", arrays),
-            classes=np.array(classes, object if wide else None),
+            classes=Task(tuple(classes)).class_names,
             dimensions=dimensions,
             columns=details["columns"],
             feature_names=details["feature_names"],
             provenance=read_provenance(details["provenance"]),
+            tuned=Tuned.from_arrays(arrays),
+            as_matrix=details.get("as_matrix", False),
         )

@@ -7,7 +7,7 @@ from shotcast.cli.inputs import Source
 from shotcast.cli.learning import HeadName, Learning
 from shotcast.cli.progress import progress_bar
 from shotcast.cli.saving import save
-from shotcast.core.errors import fraction
+from shotcast.core.errors import InputError, fraction
 from shotcast.learning.heads import Head
 from shotcast.report.terminal.style import console, text
 from shotcast.research import assessment
@@ -65,6 +65,8 @@ def assess(
     chosen = Head(head, alpha)
     if target is not None:
         fraction("--target", target)
+    if learning.tune:
+        raise InputError("assess measures the encoder as it is. Give --tune to `validate` or `fit`.")
     paths = [path, *sheets]
     embeddings = learning.read(paths, source, [json, html])
     task: dict[str, Any] = {"ways": ways, "shots": shots, "head": chosen, "target": target, "episodes": episodes}

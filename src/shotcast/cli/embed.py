@@ -32,7 +32,7 @@ def embed(path: Path, /, *, out: Path, source: Source = Source()) -> None:  # no
     check_outputs(*outputs, inputs=inputs)
     if out.suffix.lower() in (".npz", ".npy", ".csv", ".tsv", ".json", ".jsonl", ".parquet", ".pt"):
         raise InputError(f"The embeddings are written as safetensors. Give --out {out.with_suffix('.safetensors')}")
-    emb = face_of(read_pool(path, source, outputs))
+    emb = face_of(read_pool(path, source, outputs, pile=False))
     emb.save(out)
     screen = console()
     sizes = f"{len(emb):,} rows of {emb.dimensions:,} dimensions"

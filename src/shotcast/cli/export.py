@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from shotcast.cli.saving import argument
+from shotcast.core.atomic import check_new
 from shotcast.core.errors import count, listing
 from shotcast.project.project import Project
-from shotcast.project.sheets import check_new
 from shotcast.project.store import is_project
 from shotcast.report.terminal.style import console, text
 

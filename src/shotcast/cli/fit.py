@@ -4,8 +4,6 @@ import shlex
 from pathlib import Path
 from typing import Literal
 
-from shotcast.classifier.model import as_settings
-from shotcast.classifier.model import fit as fit_model
 from shotcast.classifier.stored import write_classifier
 from shotcast.cli.inputs import Source
 from shotcast.cli.learning import HeadName, Learning
@@ -60,8 +58,8 @@ def fit(
         model, done = project.model(which, ask=True), f"Wrote the project's classifier to {out}"
     else:
         emb = learning.read([path, *sheets], source, [out])
-        model, _ = fit_model(emb.split, as_settings(chosen, emb.dimensions, **learning.options()))
-        sizes = f"{len(emb.split.fitted):,} rows of {len(model.classes):,} classes"
+        model, _ = learning.fit(emb, chosen, source)
+        sizes = f"{len(emb.split.fitted):,} rows of {emb.dataset.task.counted(len(model.classes))}"
         done = f"Fitted the {chosen.rule.title} head on {sizes}, and wrote {out}"
     write_classifier(model, out)
 

@@ -19,7 +19,8 @@ from shotcast.data.embeddings import Embeddings, check_embeddings, face_of
 from shotcast.data.read.loading import read_either, read_rows, read_to_embed, read_unasked
 from shotcast.data.read.parts import joined, read_parts
 from shotcast.data.rows import UNLABELLED, Layout, Reading, Rows
-from shotcast.encoding.encoder import FINAL, Options
+from shotcast.data.task import task_of
+from shotcast.encoding.encoder import FINAL, TAPPED, Options
 from shotcast.report.terminal.style import console, text
 
 if TYPE_CHECKING:  # encoders load the image library, which a file of features does without
@@ -54,7 +55,7 @@ class Source(Runtime, Reading):
     """A model's name on the Hugging Face Hub, its folder, or a training run's folder. `compare` takes several. Texts
     and images each have a default."""
     layer: Annotated[tuple[str, ...], _EMBEDDING] = ()
-    """A layer to take in place of the `final` features. `compare` takes several, in one pass."""
+    """One layer, or `final`. By default a classifier mixes inner layers in. `compare` takes several, in one pass."""
     prompt: Annotated[str | None, _EMBEDDING] = None
     """What goes before every text, for models that ask for it, such as `query: `."""
 
@@ -69,21 +70,25 @@ class Source(Runtime, Reading):
                     words += flags(**{name: each})
         return words
 
+    def running(self) -> Options:
+        return Options(prompt=self.prompt, **{item.name: getattr(self, item.name) for item in fields(Runtime)})
+
     def layout(self) -> Layout:
         return Layout(**{item.name: getattr(self, item.name) for item in fields(Reading)})
 
 
-def read(path: Path, source: Source, outputs: Sequence[Path | None] = ()) -> Embeddings:
+def read(path: Path, source: Source, outputs: Sequence[Path | None] = (), usual: str = FINAL) -> Embeddings:
     """One input as embeddings: loaded, or embedded where it holds examples or `source` names an encoder.
 
-    `outputs` are refused, before anything is embedded, if one would replace a file that was read.
+    `outputs` are refused, before anything is embedded, if one would replace a file that was read. `usual` is the
+    layer where none is named.
     """
-    return _labelled(_only(path, source, source.layout(), outputs))
+    return _labelled(_only(path, source, source.layout(), outputs, usual))
 
 
-def read_pool(path: Path, source: Source, outputs: Sequence[Path | None] = ()) -> Dataset:
-    """As `read`, for an input that may have no labels yet, or those of one class."""
-    return _only(path, source, replace(source.layout(), labelled=None), outputs)
+def read_pool(path: Path, source: Source, outputs: Sequence[Path | None] = (), *, pile: bool = True) -> Dataset:
+    """As `read`, for an input that may have no labels yet, or those of one class. A `pile` is for a classifier."""
+    return _only(path, source, replace(source.layout(), labelled=None, pile=pile), outputs, TAPPED if pile else FINAL)
 
 
 def candidates(
@@ -109,7 +114,7 @@ def candidates(
         raise InputError("Every input holds features already. Leave out --encoder, or give the texts or images.")
 
     def stored(path: Path) -> Embeddings:
-        return _labelled(_dataset(parts_of(path), replace(source, layer=())))
+        return _labelled(_dataset(parts_of(path), replace(source, layer=()), FINAL))
 
     def to_embed(path: Path) -> list[Rows]:
         """Unlabelled rows take no part in a ranking."""
@@ -142,7 +147,7 @@ def candidates_for(data: Dataset, source: Source) -> dict[str, Callable[[], Embe
 def _encoders(
     examples: Callable[[], list[Rows]], finish: Callable[[list[Rows]], Embeddings], source: Source, prefix: str = ""
 ) -> dict[str, Callable[[], Embeddings]]:
-    layers = source.layer or (FINAL,)
+    layers = source.layer or (TAPPED,)
     waiting: dict[str, dict[str, list[Rows]]] = {}
 
     def embedded(encoder: str, layer: str) -> Embeddings:
@@ -191,7 +196,8 @@ def _described(rows: Rows) -> str:
         roles = {role: int(rows.having(role).sum()) for role in ("chosen", "test", UNLABELLED)}
         if others := ", ".join(f"{number:,} {role}" for role, number in roles.items() if number):
             words.append(f"({others})")
-        words.append(f"in {count(len(set(rows.labels[~blank].tolist())), 'class', 'classes')}")
+        task = task_of(rows.labels[~blank], int((~blank).sum()))[0]
+        words.append(f"in {task.counted(len(task))}")
     words += [f"from {file}" for file in rows.files[:1]]
     if choices := ([] if rows.raw else [count(rows.values.shape[-1], "dimension")]) + list(rows.choices):
         words.append(f"({'; '.join(choices)})")
@@ -204,7 +210,7 @@ def _labelled(data: Dataset) -> Embeddings:
     return cast(Embeddings, emb)
 
 
-def _only(path: Path, source: Source, layout: Layout, outputs: Sequence[Path | None]) -> Dataset:
+def _only(path: Path, source: Source, layout: Layout, outputs: Sequence[Path | None], usual: str) -> Dataset:
     if len(source.encoder) > 1 or len(source.layer) > 1:
         raise InputError("This command takes one --encoder and one --layer. To rank several, use: shotcast compare")
     _check_choices([path], source)
@@ -216,7 +222,7 @@ def _only(path: Path, source: Source, layout: Layout, outputs: Sequence[Path | N
         from shotcast.encoding.embedding import default_encoder
 
         source = replace(source, encoder=(default_encoder(parts[0]),))
-    return _dataset(parts, source)
+    return _dataset(parts, source, usual if all(rows.raw for rows in parts) else FINAL)
 
 
 def _check_embeds(source: Source) -> None:
@@ -238,9 +244,9 @@ def _taken(parts: list[Rows], outputs: Sequence[Path | None]) -> list[Rows]:
     return parts
 
 
-def _dataset(parts: list[Rows], source: Source) -> Dataset:
+def _dataset(parts: list[Rows], source: Source, usual: str) -> Dataset:
     if source.encoder:
-        (parts,) = encode_with_bar(parts, source.encoder[0], source.layer or (FINAL,), source).values()
+        (parts,) = encode_with_bar(parts, source.encoder[0], source.layer or (usual,), source).values()
     return joined(*parts)
 
 
@@ -256,6 +262,5 @@ def short_names(paths: Sequence[Path]) -> list[str]:
 def encode_with_bar(parts: list[Rows], encoder: str, layers: Sequence[str], source: Source) -> dict[str, list[Rows]]:
     from shotcast.encoding.pipeline import encode_parts
 
-    options = Options(prompt=source.prompt, **{item.name: getattr(source, item.name) for item in fields(Runtime)})
     with progress_bar(f"Embedding with {encoder}") as progress:
-        return encode_parts(parts, encoder, layers, options, progress)
+        return encode_parts(parts, encoder, layers, source.running(), progress)

@@ -9,12 +9,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
+from shotcast.classifier.model import Model, as_settings, fit
 from shotcast.cli.inputs import Runtime, Source, read, read_pool
+from shotcast.cli.progress import progress_bar
 from shotcast.cli.saving import argument, check_outputs, flags
 from shotcast.core.errors import InputError, fraction, whole_number
 from shotcast.data.dataset import Dataset
 from shotcast.data.embeddings import Embeddings
-from shotcast.learning.heads import RULES
+from shotcast.encoding.encoder import TAPPED
+from shotcast.learning.heads import RULES, Head
+from shotcast.measuring.outcomes import FitEvidence
 from shotcast.project.piles import gather
 from shotcast.project.preparing import Preparation
 from shotcast.project.store import is_project
@@ -26,6 +30,7 @@ if TYPE_CHECKING:
 else:
     HeadName = Literal[tuple(rule.name for rule in RULES)]
 
+_AIMS = ("min_recall", "min_precision")
 _CLASSIFIER = Parameter(group=Group("The classifier and its promises", sort_key=0))
 
 
@@ -34,8 +39,12 @@ _CLASSIFIER = Parameter(group=Group("The classifier and its promises", sort_key=
 class Learning:
     prevalence: Annotated[str | None, _CLASSIFIER] = None
     """How common the classes will be in use: `equal`, or shares such as `ok=0.9,scratch=0.07,dent=0.03`."""
-    min_precision: Annotated[float | None, _CLASSIFIER] = None
-    """The precision to promise for the rows that `predict` accepts, such as 0.95. It takes test rows."""
+    min_recall: Annotated[tuple[str, ...], _CLASSIFIER, Parameter(negative=(), show_default=False)] = ()
+    """A class and the recall that `predict` is to have for it, such as `spam=0.9`. Test rows make it a promise."""
+    min_precision: Annotated[tuple[str, ...], _CLASSIFIER, Parameter(negative=(), show_default=False)] = ()
+    """The precision to promise for the rows that `predict` accepts, such as 0.95; or for a class, as `spam=0.95`."""
+    tune: Annotated[bool, _CLASSIFIER, Parameter(negative=())] = False
+    """Also tune the encoder on the labelled rows, and keep that if it helps. It takes minutes on a CPU."""
     delta: Annotated[float, _CLASSIFIER] = 0.05
     """The chance that a guarantee may be wrong."""
     seed: Annotated[int, _CLASSIFIER] = 0
@@ -43,7 +52,8 @@ class Learning:
     normalize: Annotated[bool, _CLASSIFIER, Parameter(negative=())] = False
     """Scale each feature vector to length one first."""
     names: Annotated[list[Path] | None, _CLASSIFIER, Parameter(consume_multiple=True)] = None
-    """For texts: also fit on the classes' names, or on a file with a label and a description on each line."""
+    """For texts: also fit on the classes' names, or on a file with a label and a description on each line.
+    Tags get their names unasked."""
     looks: Annotated[int | None, _CLASSIFIER] = None
     """The most rounds that there will be, fixed before the first. Promises are then tighter in the later ones."""
 
@@ -51,8 +61,21 @@ class Learning:
         """As `validate` and `FewShotClassifier` take them."""
         delta = fraction("--delta", self.delta)
         whole_number("--looks", 1 if self.looks is None else self.looks)
-        shared = {"min_precision": self.min_precision, "delta": delta, "normalize": self.normalize}
-        return shared | {"prevalence": _shares(self.prevalence)}
+        aims = {name: by_class(f"--{name.replace('_', '-')}", getattr(self, name)) for name in _AIMS}
+        if isinstance(aims["min_recall"], float):
+            raise InputError("--min-recall names the class that matters, as in --min-recall spam=0.9.")
+        return aims | {"delta": delta, "normalize": self.normalize, "prevalence": _shares(self.prevalence)}
+
+    def fit(self, emb: Embeddings, head: Head, source: Source) -> tuple[Model, FitEvidence]:
+        encoder = next(iter(source.encoder), None)
+        settings = as_settings(head, emb.dimensions, encoder=encoder, **self.options())
+        if not self.tune:
+            return fit(emb.split, settings)
+        from shotcast.classifier.tuned import Tuner
+
+        with progress_bar("Tuning the encoder") as progress:
+            tuner = Tuner(encoder=encoder, options=source.running(), progress=progress)
+            return fit(emb.split, replace(settings, tuner=tuner))
 
     def read(self, paths: Sequence[Path], source: Source, outputs: Sequence[Path | None]) -> Embeddings:
         """An input and any sheets for it, or a project."""
@@ -63,8 +86,8 @@ class Learning:
             return self.prepared(project.embeddings().dataset, source)
         source = source if share is None else replace(source, test=None)
         if not sheets:
-            return self.prepared(read(path, source, outputs).dataset, source, share)
-        pile = gather(read_pool(path, source, outputs), sheets, source.encoding)
+            return self.prepared(read(path, source, outputs, TAPPED).dataset, source, share)
+        pile = gather(read_pool(path, source, outputs), sheets, source)
         return self.prepared(pile.labelled(), source, share)
 
     def project(self, paths: Sequence[Path], source: Source) -> "Project | None":
@@ -89,26 +112,46 @@ class Learning:
         """The command line that reads the same rows, and fits them in the same way."""
         own = {key: value for key, value in vars(self).items() if value != getattr(Learning, key) and key != "names"}
         names = [] if self.names is None else ["--names", *map(argument, self.names)]
+        names += [word for key in _AIMS for each in own.pop(key, ()) for word in flags(**{key: each})]
         return shlex.join(
             ["shotcast", name, *map(argument, paths), *source.arguments(), *names, *flags(**own | options)]
         )
 
 
-def _share(test: str | None) -> float | None:
-    if test is None or Path(test).exists():
+def by_class(flag: str, words: Sequence[str]) -> dict[str, float] | float | None:
+    """One share, or classes with theirs."""
+    if not words:
         return None
+    if len(words) == 1 and (share := _number(words[0])) is not None:
+        return fraction(flag, share)
+    found = [pair for word in words for pair in _pairs(word)]
+    if not all(map(_pairs, words)) or len(shares := dict(found)) < len(found):
+        raise InputError(f"{flag} takes each class once with its share, as in spam=0.9, not {' '.join(words)!r}.")
+    return {name: fraction(flag, share) for name, share in shares.items()}
+
+
+def _share(test: str | None) -> float | None:
+    return None if test is None or Path(test).exists() else _number(test)
+
+
+def _number(text: str) -> float | None:
     try:
-        return float(test[:-1]) / 100 if test.endswith("%") else float(test)
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
         return None
+
+
+def _pairs(text: str) -> list[tuple[str, float]]:
+    """From "ok=0.9, dent: 10%". None of them, if anything is left over."""
+    pairs = re.findall(r"(.+?)[=:]\s*(\d*\.?\d+(?:e-?\d+)?)\s*(%?)\s*(?:[,;]|$)", text)
+    whole = re.search(r"[\d%][\s,;]*$", text)
+    return [(name.strip(), float(share) / (100 if percent else 1)) for name, share, percent in pairs if whole]
 
 
 def _shares(prevalence: str | None) -> str | dict[str, float] | None:
     if prevalence is None or prevalence.strip().casefold() == "equal":
         return prevalence and "equal"
-    pairs = re.findall(r"(.+?)[=:]\s*(\d*\.?\d+(?:e-?\d+)?)\s*(%?)\s*(?:[,;]|$)", prevalence)
-    shares = {name.strip(): float(share) / (100 if percent else 1) for name, share, percent in pairs}
-    if len(shares) < max(len(pairs), 2) or not re.search(r"[\d%][\s,;]*$", prevalence):
+    if len(shares := dict(pairs := _pairs(prevalence))) < max(len(pairs), 2):
         raise InputError(
             f"--prevalence is `equal`, or each class once with its share, as in ok=0.9,dent=0.1, not {prevalence!r}."
         )

@@ -66,7 +66,7 @@ def validate(
         fraction("--target", target)
     paths = [path, *sheets]
     emb = learning.read(paths, source, [json, html])
-    result = model.validate(emb, head=chosen, target=target, **learning.options())
+    result = model.measure(*learning.fit(emb, chosen, source), target)
     named = None if head == "auto" else head  # both commands default to it
     command = learning.command("validate", paths, source, head=named, alpha=alpha, target=target)
     fit_command = learning.command("fit", paths, source, head=named, alpha=alpha, out="model.classifier")

@@ -14,6 +14,7 @@ import numpy as np
 from shotcast.core.backend import Array, adopt, namespace, on_host, row_slices, to_host
 from shotcast.core.errors import InputError, count, listing
 from shotcast.core.limits import check_limit
+from shotcast.data.tags import as_tags
 
 _LARGEST = 1e70  # fourth moments of anything larger overflow a double
 
@@ -98,17 +99,19 @@ def _check_finite(features: Array) -> None:
 
 
 def as_names(what: str, values: Any, rows: int) -> np.ndarray:
-    """One string or one integer for each row."""
+    """One string or one integer for each row; or for labels that are tags, a TagSet."""
+    tagged = as_tags(values) if what == "labels" else None
+    values = tagged[0] if tagged else values
     plain = isinstance(values, list | tuple)  # NumPy would quietly turn a mixed list, NaN included, into text
     names = np.array(values, dtype=object) if plain else to_host(values)
     if names.ndim == 2 and names.shape[1] == 1:
         names = names[:, 0]
     if names.ndim != 1:
-        raise InputError(
-            f"The {what} have shape {names.shape}. Give one string or integer for each row, not a one-hot table."
-        )
+        raise InputError(f"The {what} have shape {names.shape}. Give one string or integer for each row.")
     if len(names) != rows:
         raise InputError(f"There are {rows:,} rows of features but {len(names):,} {what}. Give one for each row.")
+    if tagged:
+        return names
     if names.dtype.kind in "OT" or (names.dtype.kind == "U" and names.itemsize > 1024):
         names = _from_objects(what, names.tolist())
         if names.dtype == object and isinstance(names[0], str):

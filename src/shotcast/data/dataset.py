@@ -11,13 +11,12 @@ import numpy as np
 
 from shotcast.core.caveats import Caveat, gathered
 from shotcast.core.errors import InputError, listing
-from shotcast.core.results import Label
 from shotcast.data.checks import as_features, as_names, as_text
 from shotcast.data.features import Features
 from shotcast.data.places import CLASS_NAME, NOWHERE, as_places, place_name
 from shotcast.data.provenance import Provenance
 from shotcast.data.rounds import Rounds
-from shotcast.data.task import Task
+from shotcast.data.task import Task, task_of
 
 ROLES = ("random", "chosen", "test")
 RANDOM, CHOSEN, TEST = range(3)
@@ -30,6 +29,7 @@ class Dataset:
     """Labelling a row never moves it. `ids` and `group_names` hold None for a row that came without."""
 
     features: Features
+    """The last layer's, with any inner layers behind them."""
     task: Task
     labels: np.ndarray
     """As the task has them. They mean nothing where they are not `known`."""
@@ -46,6 +46,8 @@ class Dataset:
     """In a loop of labelling, a number for each label that says how late it came."""
     superseded: np.ndarray | None = None
     """The label that a row had when a guess for it was shown, where it has another now. It is scored against that."""
+    tuned_on: np.ndarray | None = None
+    """Which rows the encoder was tuned on."""
     repeats: bool = False
     """Whether traffic repeats these very items, so that a copy is a row like any other."""
     tests_inferred: bool = False
@@ -55,6 +57,13 @@ class Dataset:
     provenance: Provenance = field(default_factory=Provenance)
     caveats: tuple[Caveat, ...] = ()
     """What was noted while reading or embedding the rows."""
+
+    def __post_init__(self) -> None:
+        widths = [width for _, width in self.provenance.taps]
+        if widths and self.features.dimensions == sum(widths):
+            object.__setattr__(self, "features", self.features.with_first(widths[0]))
+        elif widths and self.features.layers is None:
+            object.__setattr__(self, "provenance", self.provenance.last_layer())
 
     def __len__(self) -> int:
         return len(self.features)
@@ -93,6 +102,9 @@ class Dataset:
     def is_class_name(self, rows: np.ndarray) -> np.ndarray:
         return np.zeros(len(rows), bool) if self.places is None else self.places["kind"][rows] == CLASS_NAME
 
+    def last_layer(self) -> Dataset:
+        return self if self.features.layers is None else replace(self, features=Features(self.features.parts))
+
     def noting(self, *caveats: str) -> Dataset:
         return replace(self, caveats=gathered(*self.caveats, *caveats))
 
@@ -102,7 +114,7 @@ class Dataset:
         task, labels[known], _ = self.task.narrowed(self.labels[rows][known])
         return replace(
             self,
-            features=features or Features.of(self.features.take(rows)),
+            features=features or Features.of(self.features.whole.take(rows)),
             task=task,
             labels=labels,
             known=known,
@@ -113,9 +125,10 @@ class Dataset:
             places=None if self.places is None else self.places[rows],
             turns=None if self.turns is None else self.turns[rows],
             superseded=None if self.superseded is None else self.superseded[rows],
+            tuned_on=None if self.tuned_on is None else self.tuned_on[rows],
         )
 
-    def labelled(self, rows: np.ndarray, names: Sequence[Label], roles: Sequence[str]) -> Dataset:
+    def labelled(self, rows: np.ndarray, names: Sequence[Any], roles: Sequence[str]) -> Dataset:
         """With labels for some rows that had none."""
         task, earlier, added = self.task.widened(names)
         labels, known, numbers = self.labels.copy(), self.known.copy(), self.roles.copy()
@@ -143,8 +156,11 @@ class Dataset:
     def followed_by(self, more: Dataset) -> Dataset:
         """Chosen rows that follow on, and come from no file, are the classes' names."""
         kinds = NOWHERE, np.where(more.known & (more.roles == CHOSEN), CLASS_NAME, NOWHERE)
-        task, ours, theirs = self.task.widened(more.task.classes)
+        task, ours, theirs = self.task.widened(more.task.values)
         both = (self, more)
+        layered = self.features.whole.dimensions == more.features.whole.dimensions
+        parts = tuple(part for data in both for part in (data.features.whole if layered else data.features).parts)
+        tuned = [np.zeros(len(data), bool) if data.tuned_on is None else data.tuned_on for data in both]
         labels = [np.append(now, 0)[data.labels] for data, now in zip(both, (ours, theirs), strict=True)]
         examples = tuple(text for data in both for text in data.examples or ("",) * len(data))
         places = [
@@ -153,7 +169,7 @@ class Dataset:
         ]
         return replace(
             self,
-            features=Features((*self.features.parts, *more.features.parts)),
+            features=Features(parts),
             task=task,
             labels=np.concatenate(labels).astype(np.intp),
             known=np.concatenate([self.known, more.known]),
@@ -164,6 +180,7 @@ class Dataset:
             places=np.concatenate(places),
             turns=None if self.turns is None else np.append(self.turns, np.zeros(len(more))),
             superseded=_stacked(self.superseded, len(self), more.superseded, len(more)),
+            tuned_on=np.concatenate(tuned) if any(map(np.any, tuned)) else None,
             repeats=self.repeats or more.repeats,
         )
 
@@ -200,6 +217,7 @@ def as_dataset(
     columns: Sequence[str] | None = None,
     provenance: Provenance | None = None,
     caveats: Iterable[str] = (),
+    tuned_on: np.ndarray | None = None,
 ) -> Dataset:
     """Rows as a user hands them over, which all have a label, or none of which has."""
     features = as_features(features)
@@ -215,7 +233,7 @@ def as_dataset(
                 f"Some ids occur more than once: {listing(distinct[times > 1])}. "
                 "Give each row its own id; rows that belong together share a group instead."
             )
-    task, coded = (Task(), np.zeros(rows, np.intp)) if labels is None else Task.of(as_names("labels", labels, rows))
+    task, coded = (Task(), np.zeros(rows, np.intp)) if labels is None else task_of(labels, rows)
     return Dataset(
         features=Features.of(features),
         task=task,
@@ -225,6 +243,7 @@ def as_dataset(
         ids=ids,
         group_names=None if word or groups is None else as_names("groups", groups, rows),
         examples=None if examples is None else tuple(map(str, examples)),
+        tuned_on=tuned_on,
         repeats=word == NO_GROUPS,
         columns=None if columns is None else tuple(map(str, columns)),
         provenance=provenance or Provenance(),

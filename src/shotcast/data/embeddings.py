@@ -130,10 +130,11 @@ class Embeddings(_Face):
     """One feature vector and one class label for each example.
 
     `features` is a rows x dimensions NumPy array, torch tensor or list of lists; it is not copied, and a CUDA tensor
-    stays on its device. `labels`, `ids` and `groups` hold one string or integer a row. Rows that share a group (a
-    patient, a speaker, a video) count as one observation, and so do copies and near-copies, unless `groups="none"`
-    says that traffic repeats these very items. `examples` holds each row's text or image path, for reports, and
-    `columns` names the columns of a table that the features or the texts came from.
+    stays on its device. `labels`, `ids` and `groups` hold one string or integer a row; for several labels a row,
+    `labels` holds a list of tags for each, or is a matrix of 0 and 1, with NaN where a tag is unknown. Rows that share
+    a group (a patient, a speaker, a video) count as one observation, and so do copies and near-copies, unless
+    `groups="none"` says that traffic repeats these very items. `examples` holds each row's text or image path, for
+    reports, and `columns` names the columns of a table that the features or the texts came from.
 
     `roles` is one word, or one for each row:
 
@@ -169,8 +170,8 @@ class Embeddings(_Face):
         self._show(replace(_with_unlabelled(data, unlabelled), rounds=rounds or Rounds()))
 
     def _show(self, data: Dataset) -> None:
-        if len(data.task) < 2:
-            found = f"Every row has the label {data.task.classes[0]!r}" if data.task else "No row has a label"
+        if len(values := data.task.values) < 2:
+            found = f"Every row has the label {str(values[0])!r}" if values else "No row has a label"
             raise InputError(f"{found}. Give rows from at least two classes.")
         super()._show(data)
 
@@ -185,7 +186,7 @@ class Embeddings(_Face):
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.bincount(self.codes)
+        return self.dataset.task.counts(self.dataset.labels[self.rows])
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -204,7 +205,7 @@ class Embeddings(_Face):
         rows = np.flatnonzero(~self.dataset.known)
         if not len(rows):
             return None
-        return Unlabelled.of(self.dataset.take(rows, Features.of(self.dataset.features.view(rows))))
+        return Unlabelled.of(self.dataset.take(rows, Features.of(self.dataset.features.whole.view(rows))))
 
     @cached_property
     def split(self) -> Split:
@@ -279,6 +280,13 @@ def check_embeddings(value: object) -> None:
 def random_rows(emb: Embeddings) -> Embeddings:
     """The rows that say how good an encoder is, as embeddings of their own."""
     check_embeddings(emb)
+    if not emb.dataset.task.exclusive:
+        raise InputError(
+            "These rows have several labels each. The paper's geometry, episodes and bounds need every row to be of "
+            "exactly one class. Measure a classifier of tags with `validate`."
+        )
+    if emb.dataset.features.layers is not None:
+        emb = Embeddings.of(emb.dataset.last_layer())
     data, rows = emb.dataset, emb.split.for_encoder
     if len(rows) == len(emb):
         return Embeddings.of(replace(data, roles=np.zeros_like(data.roles))) if data.roles.any() else emb

@@ -13,10 +13,20 @@ from shotcast.core.backend import Array, take_rows, to_host
 @dataclass(frozen=True, eq=False)
 class Features:
     parts: tuple[Array, ...]
+    layers: Features | None = None
+    """Where inner layers were tapped too: every layer side by side, of which `parts` are the first columns."""
 
     @classmethod
     def of(cls, array: Array) -> Features:
         return cls((array,))
+
+    def with_first(self, columns: int) -> Features:
+        return Features(tuple(part[:, :columns] for part in self.parts), self)
+
+    @property
+    def whole(self) -> Features:
+        """What a classifier is given."""
+        return self if self.layers is None else self.layers
 
     def __len__(self) -> int:
         return int(self.starts[-1])

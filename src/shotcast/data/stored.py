@@ -18,6 +18,7 @@ from shotcast.data.places import CLASS_NAME, LINE
 from shotcast.data.provenance import read_provenance
 from shotcast.data.rounds import Rounds
 from shotcast.data.rows import UNLABELLED, Rows
+from shotcast.data.tags import TagSet
 
 _PER_ROW = ("ids", "groups", "examples")
 
@@ -59,7 +60,7 @@ def write_dataset(data: Dataset, path: str | PathLike[str]) -> None:
     """The labelled rows come first in `features`, and have `codes`. Any further rows are unlabelled."""
     labelled, pool = np.flatnonzero(data.known), np.flatnonzero(~data.known)
     details = _per_row(data, labelled) | {
-        "classes": data.task.classes,
+        "classes": plain(data.task.values),
         "roles": [ROLES[role] for role in data.roles[labelled]] if data.roles[labelled].any() else None,
         "rounds": plain(data.rounds),
         "repeats": data.repeats,
@@ -70,11 +71,13 @@ def write_dataset(data: Dataset, path: str | PathLike[str]) -> None:
         "caveat_kinds": [(caveat.kind, caveat.about) for caveat in data.caveats],
         "provenance": plain(data.provenance),
     }
-    parts = [to_host(data.features.view(rows)) for rows in (labelled, pool) if len(rows)]
+    parts = [to_host(data.features.whole.view(rows)) for rows in (labelled, pool) if len(rows)]
     features = np.concatenate(parts) if len(parts) > 1 else parts[0]
     arrays = {"features": features, "codes": data.labels[labelled].astype("u4")}
     if (lines := _lines(data)) is not None:  # a reader that does not know this array passes over it
         arrays["lines"] = lines[np.append(labelled, pool)]
+    if data.tuned_on is not None:
+        arrays["tuned_on"] = data.tuned_on[np.append(labelled, pool)]
     try:
         write_versioned(path, EMBEDDINGS, arrays, details)
     except TypeError as error:
@@ -92,9 +95,9 @@ def read_embeddings(path: Path) -> Rows:
             return np.array((ours or [None] * len(codes)) + (theirs or [None] * rest), object)
 
         ids, groups, examples = (column(details[name], pool.get(name)) for name in _PER_ROW)
-        kinds = details["caveat_kinds"]
+        kinds, values = details["caveat_kinds"], details["classes"]
         roles = column(details["roles"] or ["random"] * len(codes), [UNLABELLED] * rest)
-        labels = np.array(details["classes"], object)[codes]
+        labels = np.array([TagSet.of(**each) if isinstance(each, dict) else each for each in values], object)[codes]
         return Rows(
             features,
             column(labels.tolist() or None, None),
@@ -109,4 +112,5 @@ def read_embeddings(path: Path) -> Rows:
             repeats=details["repeats"],
             tests_inferred=details["tests_inferred"],
             columns=details["columns"] and tuple(details["columns"]),
+            tuned_on=arrays["tuned_on"].astype(bool) if "tuned_on" in arrays else None,
         )

@@ -11,7 +11,7 @@ from shotcast.core.errors import InputError, listing
 from shotcast.core.files import as_path
 from shotcast.core.results import Label
 from shotcast.data.checks import as_text, check_options, of_one_kind
-from shotcast.data.dataset import as_dataset
+from shotcast.data.dataset import Dataset, as_dataset
 from shotcast.data.embeddings import Embeddings, check_embeddings
 from shotcast.data.modality import modality_of
 from shotcast.data.read.examples import text_rows
@@ -30,7 +30,7 @@ def with_names(emb: Embeddings, descriptions: Any = None, *, encoder: Any = None
 
     `descriptions` is a mapping from a label to a text or a list of texts, or a file with those two columns. It may
     describe a class that has no rows yet. Labels that are codes, such as 7 or C014, say nothing and get no row.
-    `encoder` and the options are those of `FewShotClassifier.use_encoder`.
+    A tag gets its name too. `encoder` and the options are those of `FewShotClassifier.use_encoder`.
     """
     check_embeddings(emb)
     check_options(options, Options)
@@ -44,8 +44,11 @@ def with_names(emb: Embeddings, descriptions: Any = None, *, encoder: Any = None
         raise InputError(f"No description is of a known class: {listing(map(repr, new), 3)}. Put the labels first.")
     # A class that only test rows have is not to be learnt from them.
     fitted = data.task.names(data.labels[rows]).tolist()
-    bare_classes = sorted(set(fitted) - {label for label, _ in texts})
-    texts += [(label, words) for label in bare_classes if (words := _in_words(label))]
+    taught = data.task.class_names[data.task.counts(data.labels[rows]) > 0].tolist()
+    described = {label for label, _ in texts}
+    bare_classes = sorted(set(taught) - described)
+    named = bare_classes if data.task.exclusive else sorted({*taught, *described}, key=str)
+    texts += [(label, words) for label in named if (words := _in_words(label))]
 
     caveats = []
     if codes := [label for label in bare_classes if not _in_words(label)]:
@@ -55,7 +58,7 @@ def with_names(emb: Embeddings, descriptions: Any = None, *, encoder: Any = None
         note = f"Described, with no rows yet: {listing(map(repr, new), 10)}. Label some, to learn how well that works."
         caveats.append(Caveat(Kind.DESCRIBED_ONLY, note))
     known = set(zip(fitted, (data.examples[row] for row in rows), strict=True)) if data.examples else set()
-    texts = [pair for pair in texts if pair not in known]
+    texts = [(label, text) for label, text in texts if (data.task.of_class(label), text) not in known]
     if not texts:
         return Embeddings.of(data.noting(*caveats))
     labels, examples = map(list, zip(*texts, strict=True))
@@ -63,10 +66,20 @@ def with_names(emb: Embeddings, descriptions: Any = None, *, encoder: Any = None
     embedder = Embedder(emb.provenance, encoder=encoder, options=Options(**options))
     found = embedder(text_rows(examples)).layers[embedder.layer]
     ids = None if emb.ids is None else [f"name {number}: {label}" for number, label in enumerate(labels)]
-    named = as_dataset(
-        found.values, of_one_kind(labels), ids, roles="chosen", examples=examples if data.examples else None
+    added = as_dataset(
+        found.values,
+        list(map(data.task.of_class, of_one_kind(labels))),
+        ids,
+        roles="chosen",
+        examples=examples if data.examples else None,
     )
-    return Embeddings.of(data.followed_by(named).noting(*found.caveats, *caveats))
+    return Embeddings.of(data.followed_by(added).noting(*found.caveats, *caveats))
+
+
+def gets_names(data: Dataset) -> bool:
+    """Unasked. Most tags are words of the texts that have them, and few rows each; a class is more than its name."""
+    worded = any(map(_in_words, data.task.classes))
+    return worded and not data.task.exclusive and modality_of(data.provenance.modality).has_tokens
 
 
 def _in_words(label: Label) -> str | None:

@@ -126,6 +126,11 @@ class Blender:
 
         return ExactFit(blend, left_out, without=without)
 
+    def few(self) -> Blender:
+        """Enough of the rows to tell one view of them from another."""
+        few = _few_rows(tunable(self.sample))
+        return self if few is self.sample else Blender(self.origin, few)
+
     def tuned(self) -> Settings:
         if (thinned := tunable(self.sample)) is not self.sample:
             return Blender(self.origin, thinned).tuned()

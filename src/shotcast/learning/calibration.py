@@ -33,6 +33,31 @@ class Calibration:
         return Task.probabilities(logits)
 
 
+@dataclass(frozen=True)
+class TagCalibration:
+    """Each tag on its own, with the logit score / temperature + shift (Platt)."""
+
+    temperature: float = 1.0
+    shift: float = 0.0
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        return (1 + np.tanh((scores / self.temperature + self.shift) / 2)) / 2
+
+    @classmethod
+    def of(cls, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> "TagCalibration":
+        """From cells of left-out scores. One more of each kind could be wrong, which keeps the slope finite."""
+        wanted = np.where(truth, 1 - 1 / (truth.sum() + 2), 1 / ((~truth).sum() + 2))
+
+        def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+            logits = point[0] * scores + point[1]
+            misses = weights * (scipy.special.expit(logits) - wanted)
+            return weights @ (np.logaddexp(0, logits) - wanted * logits), np.array([misses @ scores, misses.sum()])
+
+        with blas_threads(1):
+            slope, shift = scipy.optimize.minimize(loss, [10.0, 0.0], jac=True, bounds=[(0.1, 30), (-20, 20)]).x
+        return cls(float(1 / slope), float(shift))
+
+
 def _centred(scores: np.ndarray) -> np.ndarray:
     possible = np.isfinite(scores)
     if possible.all():

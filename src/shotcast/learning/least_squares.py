@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 import scipy
 
-from shotcast.learning.centres import add_to_classes, times
+from shotcast.learning.centres import times
 from shotcast.learning.sample import Sample
 
 Solution: TypeAlias = tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]
@@ -48,9 +48,9 @@ def by_columns(sample: Sample, expand: Callable[[np.ndarray], np.ndarray], penal
     With H the hat matrix, group g's residuals without it are (I - H_gg)^-1 times its residuals with it.
     """
     system, sums = penalty.T, np.zeros((sample.classes, len(penalty)))  # BLAS adds in place in Fortran's order
-    for part, block in sample.blocks(len(penalty)):
+    for part, block in sample.blocks(max(len(penalty), sample.classes)):
         inputs, weights = expand(block), sample.weights[part]
-        add_to_classes(sums, inputs, sample.codes[part], weights)
+        sums += scipy.sparse.csr_array(sample.targets(part).T * weights) @ inputs
         system = scipy.linalg.blas.dsyrk(1.0, (inputs * np.sqrt(weights)[:, None]).T, 1.0, system, overwrite_c=True)
     root = inverse_root(system)
     coefficients = root @ (root.T @ sums.T)

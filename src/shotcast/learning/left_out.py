@@ -1,13 +1,12 @@
 """Scores for rows by a head that did not see them, nor any row of their group."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from shotcast.core.backend import row_slices
-from shotcast.learning.heads import Head
 from shotcast.learning.rule import ExactFit, Fit, Refit, as_refit
 from shotcast.learning.sample import LARGEST_GROUP, Sample
 
@@ -18,7 +17,7 @@ _EXACT_ROWS, _EXACT_CELLS = 20_000, 1 << 24
 @dataclass(frozen=True, eq=False)
 class LeftOut:
     sample: Sample
-    head: Head
+    refit: Callable[[Sample], Fit]
     fit: Fit
 
     @cached_property
@@ -33,9 +32,10 @@ class LeftOut:
         if len(folds.sizes) == 1:
             return np.arange(0)
         if not self.exact:
-            return np.flatnonzero(folds.for_refitting >= 0)
+            return np.flatnonzero((folds.for_refitting >= 0) & self.sample.telling)
         rows = min(_EXACT_ROWS, max(_EXACT_CELLS // classes, 5000))
-        return folds.sample(rows, least=min(20, max(1, rows // classes)))
+        positions = folds.sample(rows, least=min(20, max(1, rows // classes)))
+        return positions[self.sample.telling[positions]]
 
     def blocks(self, positions: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Some of `positions`, in whole groups, and their scores."""
@@ -53,12 +53,13 @@ class LeftOut:
         sample = self.sample
         functions = self.fit.without(masks) if self.fit.without else map(self._afresh, masks)
         for mask, function in zip(masks, functions, strict=True):
-            gone = np.where(np.bincount(sample.codes[~mask], minlength=sample.classes), 0.0, -np.inf)
+            gone = np.full(sample.classes, -np.inf)
+            gone[sample.task.narrowed(sample.labels[~mask])[2]] = 0.0
             yield _plus(function, gone)
 
     def _afresh(self, mask: np.ndarray) -> Refit:
         part, present = self.sample.take(np.flatnonzero(~mask))
-        return as_refit(self.head.rule.fit(part, self.head.alpha).function, self.sample, present)
+        return as_refit(self.refit(part).function, self.sample, present)
 
     @cached_property
     def _functions(self) -> list[Refit]:

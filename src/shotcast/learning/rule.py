@@ -70,6 +70,8 @@ class Rule:
     """Its name in a report."""
     fit: Callable[[Sample, Any], Fit]
     """Takes the sample, in which every class has a row, and the penalty."""
+    fixed: Callable[[Sample, Any], Iterable[Fit]] | None = None
+    """For a head that tunes itself, fits at a few fixed settings, the usual first, for rows that cannot choose."""
     function: type = Linear
     """The type of what `fit` makes."""
     alpha: float | None = None

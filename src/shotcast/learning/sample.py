@@ -30,7 +30,7 @@ class Pool:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Sample:
-    """A position is an index into `rows`, `labels`, `weights`, `fair` and `folds`. Every class has a row."""
+    """A position is an index into `rows`, `labels`, `weights`, `fair`, `telling` and `folds`. Every class has a row."""
 
     features: Features
     rows: np.ndarray
@@ -39,7 +39,11 @@ class Sample:
     weights: np.ndarray
     fair: np.ndarray
     """Which rows are a fair draw of traffic."""
+    telling: np.ndarray
+    """Which rows say something when they are left out: not those that the encoder was tuned on, nor a tag's name."""
     folds: Folds
+    widths: tuple[int, ...] = ()
+    """Of each layer, where inner ones may be used."""
     transform: Transform = field(default_factory=Transform)
     shares: np.ndarray | None = None
     """How common each class will be in use, where that was given."""
@@ -60,6 +64,7 @@ class Sample:
             labels=labels,
             weights=np.ones(len(rows)),
             fair=np.ones(len(rows), bool),
+            telling=np.ones(len(rows), bool),
             folds=Folds.of(task.class_of(labels)),
         )
 
@@ -83,6 +88,10 @@ class Sample:
         """Those rows transformed, in float64 on the host."""
         rows = to_host(self.transform.apply(self.features.take(self.rows[positions])))
         return rows if self.then is None else self.then(rows)
+
+    def read_for(self, function: object, positions: np.ndarray | slice) -> np.ndarray:
+        """As a head's function takes them: with every layer, if it mixes them."""
+        return (replace(self, features=self.features.whole) if getattr(function, "mix", None) else self).read(positions)
 
     def read_as_new(self, positions: np.ndarray) -> np.ndarray:
         return (self.as_new or self).read(positions)
@@ -117,7 +126,7 @@ class Sample:
     @cached_property
     def totals(self) -> np.ndarray:
         """Each class's weight."""
-        return np.bincount(self.codes, self.weights, self.classes)
+        return np.bincount(self.codes, self.weights)
 
     def take(self, positions: np.ndarray) -> tuple[Sample, np.ndarray]:
         """Some of the rows, with the same weights and no pool; and which classes they have."""
@@ -129,12 +138,18 @@ class Sample:
             labels=labels,
             weights=self.weights[positions],
             fair=self.fair[positions],
+            telling=self.telling[positions],
             folds=self.folds.take(positions),
             shares=None if self.shares is None else self.shares[present] / self.shares[present].sum(),
             pool=None,
             as_new=self.as_new and self.as_new.take(positions)[0],
         )
         return part, present
+
+    @property
+    def typical(self) -> Sample:
+        """The rows to centre on."""
+        return self.take(np.flatnonzero(self.telling))[0] if 10 <= self.telling.sum() < len(self) else self
 
     def thinned(self, most: int) -> Sample:
         """With at most `most` rows of each class in each group, which keep the weight of them all."""

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from shotcast.learning.calibration import MOST_CELLS, Calibration, Scored
+from shotcast.learning.calibration import MOST_CELLS, Calibration, Scored, TagCalibration
 from shotcast.learning.left_out import LeftOut
 from shotcast.learning.sample import Sample
 from shotcast.learning.weighing import row_weights
@@ -15,16 +15,17 @@ _ENOUGH_FAIR_ROWS = 30
 
 @dataclass(frozen=True, eq=False)
 class Adjustment:
-    calibration: Calibration
+    calibration: Calibration | TagCalibration
     offsets: np.ndarray
-    vouching: np.ndarray
+    vouching: np.ndarray | None
     """For each fitted row, the part of its class's offset that is owed to the row itself."""
     set_on: Literal["random", "chosen"] | None
     """The left-out rows that set it. Where there were none, the calibration is a guess."""
 
     def of_left_out(self, sample: Sample, positions: np.ndarray, scores: np.ndarray) -> np.ndarray:
         scores = scores + self.offsets
-        scores[np.arange(len(positions)), sample.codes[positions]] -= self.vouching[positions]
+        if self.vouching is not None:
+            scores[np.arange(len(positions)), sample.codes[positions]] -= self.vouching[positions]
         return scores
 
 
@@ -51,7 +52,7 @@ def adjusted(left_out: LeftOut) -> Adjustment:
         moves = [(values - values.mean(), usual) for values, usual in moves if np.ptp(values) > 0]
         scale, *factors = scored.factors(moves)
         offsets = sum((factor / scale * values for factor, (values, _) in zip(factors, moves, strict=True)), offsets)
-    elif fair and (shift := _towards_fair_shares(sample)):
+    elif fair and (shift := _towards_fair_shares(sample)) and shift.vouching is not None:
         scale, factor = scored.factors([(shift.of_left_out(sample, positions, np.zeros_like(scores)), 1.0)])
         offsets, vouching = (max(factor, 0.0) / scale * part for part in (shift.offsets, shift.vouching))
     else:
@@ -95,5 +96,5 @@ def _towards_fair_shares(sample: Sample) -> Adjustment | None:
 def _guessed_temperature(left_out: LeftOut) -> float:
     """One at which a fitted row's own class is about seven times as likely as all the others together."""
     sample = left_out.sample
-    scores = left_out.fit.function(sample.read(slice(200)))
+    scores = left_out.fit.function(sample.read_for(left_out.fit.function, slice(200)))
     return float((scores.max(axis=1) - np.median(scores, axis=1)).mean() / (np.log(sample.classes) + 2)) or 1.0

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from shotcast.data.task import Task
 from shotcast.learning.calibration import MOST_CELLS, Scored
 from shotcast.learning.rule import ExactFit
 from shotcast.learning.sample import LARGEST_GROUP, Sample
@@ -20,7 +21,7 @@ class TuningRows:
         self.batches = list(sample.whole_groups(folds.sample(max(MOST_CELLS // sample.classes, 500), least=0)))
         positions = np.concatenate([batch.ravel() for batch in self.batches])
         known = folds.observations + (np.bincount(sample.codes) >= 20) >= 3
-        self.kept = known[sample.codes[positions]]
+        self.kept = known[sample.codes[positions]] & sample.telling[positions]
         self.labels, self.weights = sample.labels[positions][self.kept], sample.weights[positions][self.kept]
         evidence = max(len(np.unique(folds.groups[positions][self.kept])), self.weights.sum())
         self.enough = evidence >= 10 and sample.classes > 1
@@ -38,9 +39,12 @@ class TuningRows:
         return int(np.argmin(np.array([self._loss(scores) for scores in candidates]) + _STEP * steps.ravel()))
 
     def _loss(self, scores: np.ndarray) -> float:
-        task = self.sample.task
-        misses = task.probabilities(scores * self.factors(scores)[0]) - task.targets(self.labels)
-        return float(self.weights @ np.vecdot(misses, misses))
+        return float(self.weights @ brier(self.sample.task, scores * self.factors(scores)[0], self.labels))
+
+
+def brier(task: Task, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    misses = task.probabilities(logits) - task.targets(labels)
+    return np.vecdot(misses, misses)
 
 
 def steps_from(default: float, choices: Sequence[float]) -> np.ndarray:

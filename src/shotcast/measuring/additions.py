@@ -1,21 +1,36 @@
-"""What chosen and unlabelled rows add to a classifier, on the same left-out rows."""
+"""What chosen rows, unlabelled rows and inner layers add to a classifier, on the same left-out rows."""
+
+from dataclasses import replace
 
 from shotcast.data.split import Split
 from shotcast.learning.learner import Learner
 from shotcast.measuring.outcomes import Evidence, FitEvidence
 
 
-def additions(split: Split, learner: Learner, accuracy: float) -> dict[str, float]:
-    """Of the left-out `accuracy`, what "chosen" rows, such as class names, add; and then "unlabelled" ones."""
+def additions(split: Split, learner: Learner, score: float, layered: bool) -> dict[str, float]:
+    """Of the left-out `score`, what "chosen" rows, such as class names, add; then "unlabelled" ones; then "layers"."""
     added = {}
-    if len(split.neighbours) and learner.head.rule.tunes_itself:
+
+    def take_away(name: str) -> float:
+        without = left_out_score(FitEvidence.of(split, learner))
+        added[name] = score - without
+        return without
+
+    if split.data.features.layers is not None:
+        split = replace(split, data=split.data.last_layer())
+        added["layers"] = 0.0
+        score = take_away("layers") if layered else score
+    if len(split.neighbours) and learner.head.rule.tunes_itself and split.data.task.exclusive:
         split = split.without_neighbours()
-        without = left_out_accuracy(FitEvidence.of(split, learner))
-        added["unlabelled"], accuracy = accuracy - without, without
+        score = take_away("unlabelled")
     if len(split.scored) < len(split.fitted) and len(set(split.data.labels[split.scored].tolist())) > 1:
-        added = {"chosen": accuracy - left_out_accuracy(FitEvidence.of(split.without_chosen_rows(), learner))} | added
-    return added
+        split = split.without_chosen_rows()
+        take_away("chosen")
+    return dict(reversed(added.items()))
 
 
-def left_out_accuracy(evidence: Evidence) -> float:
-    return float(evidence.weights(evidence.random) @ evidence.random.hits) if len(evidence.random) else 0.0
+def left_out_score(evidence: Evidence) -> float:
+    found = evidence.random
+    if not found.stake.any():
+        return 0.0
+    return float(evidence.weights(found) @ found.earned / (evidence.weights(found) @ found.stake))

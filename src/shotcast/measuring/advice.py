@@ -69,6 +69,8 @@ class Standing:
     """The last advice's kind."""
     wait: int = 0
     """After a failed try, the labels to add before another."""
+    worth: float = 1.0
+    """Of a test row, as the figures have it."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,7 @@ def advise(measured: Measured | None, growth: Growth | None, now: Standing) -> A
     if now.reserve < _SMALLEST_TEST:
         return replace(advice, kind="out_of_reach", reason="no_rows")
 
+    now = replace(now, worth=measured.worth)
     at_once, *later = _plans(growth, fair, now)
     best = _best([at_once, *later])
     if reason := None if now.wait and now.open_rows else _readiness(at_once, best, now):
@@ -123,6 +126,7 @@ def advise(measured: Measured | None, growth: Growth | None, now: Standing) -> A
 
 def size_of_test(measured: Measured, growth: Growth | None, now: Standing) -> int:
     """The test rows that would probably, and most cheaply, prove the target now; or else all that can be had."""
+    now = replace(now, worth=measured.worth)
     return _plans(growth or usual_growth(measured, now.labels), measured.rows, now)[0].test_rows
 
 
@@ -166,7 +170,7 @@ def _plans(growth: Growth, fair: int, now: Standing, shift: float = 0) -> list[_
         accuracy -= known_to / 4  # "ready" tends to come when the figure is at its luckiest
         spare = now.reserve - drawn
         sizes = np.append(_TEST_SIZES[spare > _TEST_SIZES], min(spare, _TEST_SIZES[-1]))
-        chances = chance_of_proof(accuracy, known_to, sizes, now.target or 0.5, now.delta)
+        chances = chance_of_proof(accuracy, known_to, np.ceil(now.worth * sizes), now.target or 0.5, now.delta)
         # A second try has less delta and needs more rows. Where they are not there, a failure is a dead end.
         failure = np.where(5 * sizes <= spare, 3 * sizes, 6 * (now.labels + more + sizes))
         costs = more + sizes + (1 - chances) * failure

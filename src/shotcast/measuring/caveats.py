@@ -4,22 +4,31 @@ import numpy as np
 
 from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import count, listing
-from shotcast.measuring.outcomes import FitEvidence
+from shotcast.measuring.outcomes import FitEvidence, Outcomes
 
 
 def figure_caveats(evidence: FitEvidence) -> list[Caveat]:
     split, sample, outcomes = evidence.split, evidence.fitted.sample, evidence.headline
     classes, noun = split.data.task.classes, "row" if len(sample.folds.sizes) == len(sample) else "group"
+    caveats, unscored = [], np.setdiff1d(np.intersect1d(split.tuned_on, [*split.fitted, *split.leaked]), split.scored)
+    if split.data.tuned_on is not None and len(unscored):
+        note = f"The encoder was tuned on {count(len(unscored), 'labelled row')} here, or on their copies. They are"
+        caveats.append(Caveat(Kind.TUNED_ON_THESE_ROWS, f"{note} not scored or tested on, since it knows them."))
     if not len(outcomes):
         cause = f"no class has a second {noun}" if len(split.scored) else "chosen rows are no sample of traffic"
+        cause = "no fair row is new to the encoder" if caveats else cause
         note = f"The classifier is not measured, since {cause}. Label some rows at random, to leave out or to test on."
-        return [Caveat(Kind.NOT_MEASURED, note)]
+        return [*caveats, Caveat(Kind.NOT_MEASURED, note)]
 
     def named(codes: np.ndarray) -> str:
         return listing((repr(classes[code]) for code in codes), 8)
 
-    caveats, counts = [], np.bincount(outcomes.actual, minlength=len(classes))
-    if evidence.prevalence is None:
+    task = split.data.task
+    counts = task.counts(outcomes.actual)
+    if len(unknown := task.not_always_asked(outcomes.actual)):
+        note = f"On some rows nobody was asked about {named(unknown)}. There they count neither way."
+        caveats.append(Caveat(Kind.TAGS_UNKNOWN, note))
+    if evidence.prevalence is None and task.exclusive:
         if _equal_classes(evidence):
             note = "The classes have equal numbers of rows, so the figures suppose that they are equally common in use."
             caveats.append(Caveat(Kind.EQUAL_SHARES, f"{note} If they are not, give their shares as the prevalence."))
@@ -32,7 +41,8 @@ def figure_caveats(evidence: FitEvidence) -> list[Caveat]:
             caveats.append(Caveat(Kind.UNMEASURED_CLASSES, note))
         else:
             caveats.append(Caveat(Kind.SHARES_UNMEASURED, note))
-    if len(unknown := np.setdiff1d(evidence.test.actual, evidence.codes)):
+    taught = task.counts(split.data.labels[split.fitted]) > 0
+    if len(unknown := np.flatnonzero((task.counts(evidence.test.actual) > 0) & ~taught)):
         note = f"Only test rows have {named(unknown)}, so the classifier cannot give that. Label more rows to fit on."
         caveats.append(Caveat(Kind.ONLY_IN_TEST_ROWS, note))
     if outcomes is not evidence.random:
@@ -45,13 +55,13 @@ def figure_caveats(evidence: FitEvidence) -> list[Caveat]:
     if changed := sum(label is not None for label in earlier):
         note = f"{count(changed, 'random row')} got another label after a guess could be seen. The fit takes the new"
         caveats.append(Caveat(Kind.SCORED_AS_FIRST_LABELLED, f"{note} label, and the figures keep to the old."))
-    if len(single := np.unique(outcomes.actual[evidence.observations_of(outcomes) == 1])):
+    if len(single := np.unique(outcomes.strata[evidence.observations_of(outcomes) == 1])):
         note = (
             f"Leaving out the only {noun} of a class takes the class away: {named(single)}. The mean recall leaves "
             "those out. In the accuracy they count as wrong, and stand in for classes that the rows have missed."
         )
         caveats.append(Caveat(Kind.SINGLE_ROWS, note))
-    sizes = sample.folds.observations[counts[evidence.codes] > 0]
+    sizes = sample.folds.observations[np.searchsorted(evidence.codes, np.unique(outcomes.strata))]
     if sizes.max() <= 5 and np.ptp(sizes) <= 1:
         note = f"With only {count(sizes.max(), noun)} a class, the figures read low: each check hides one of them."
         caveats.append(Caveat(Kind.FEW_ROWS, note))
@@ -77,16 +87,24 @@ def _equal_classes(evidence: FitEvidence) -> bool:
 
 def never_predicted(evidence: FitEvidence) -> list[Caveat]:
     """Classes that no left-out row is given, and that have eight rows or are not given their own rows either."""
-    sample, classes = evidence.fitted.sample, evidence.data.task.classes
-    absent = np.setdiff1d(evidence.codes, evidence.left_out.predicted)
-    rows = sample.rows[np.isin(evidence.codes[sample.codes], absent)]
+    task, left_out, rows = evidence.data.task, evidence.left_out, evidence.split.fitted
+    classes, labels = task.classes, evidence.data.labels
+
+    def ungiven(outcomes: Outcomes) -> np.ndarray:
+        return np.array([not len(rows) for rows in task.given(outcomes.predicted, outcomes.actual)])
+
+    absent, members = ungiven(left_out), task.members(labels[rows])
+    rows = rows[np.unique(np.concatenate([rows[:0], *(members[code] for code in np.flatnonzero(absent))]))]
     own = evidence.shipped(rows[:: 1 + len(rows) // 5000])
-    plenty = np.bincount(evidence.left_out.actual, minlength=len(classes))[absent] >= 8
-    plenty &= sample.folds.observations[np.searchsorted(evidence.codes, absent)] >= 8
-    never = absent[plenty | (np.isin(absent, own.actual) & ~np.isin(absent, own.predicted))]
+    groups = evidence.split.groups[evidence.split.fitted]
+    large = [code for code in np.flatnonzero(absent) if len(np.unique(groups[members[code]])) >= 8]
+    plenty = np.isin(np.arange(len(task)), large) & (task.counts(left_out.actual) >= 8)
+    never = np.flatnonzero(plenty | (absent & (task.counts(own.actual) > 0) & ungiven(own) & task.exclusive))
     if not len(never):
         return []
-    remedy = "Label more of" if evidence.prevalence else 'Give prevalence "equal", or label more of'
+    remedy = (
+        "Label more of" if evidence.prevalence or not task.exclusive else 'Give prevalence "equal", or label more of'
+    )
     names = listing((repr(classes[code]) for code in never), 10)
     note = f"The classifier never predicts {names}. {remedy} {'them' if len(never) > 1 else 'it'}."
     return [Caveat(Kind.NEVER_PREDICTED, note)]

@@ -6,7 +6,6 @@ import numpy as np
 
 from shotcast.core.backend import in_parallel, row_slices
 from shotcast.data.features import Features
-from shotcast.data.task import Task
 from shotcast.learning.learner import Scorer
 from shotcast.measuring.safeguards import Safeguards
 
@@ -15,10 +14,11 @@ from shotcast.measuring.safeguards import Safeguards
 class Decisions:
     """A part is None where the classifier cannot give it."""
 
-    best: np.ndarray
-    """[rows, 2] The predicted class and the runner-up."""
+    decided: np.ndarray
+    second: np.ndarray
+    """The likeliest class that is not given."""
     scores: np.ndarray
-    """[rows, 2]"""
+    """[rows, 2] Of the least likely class that is given, or NaN; and of the second."""
     probability: np.ndarray | None = None
     novel: np.ndarray | None = None
     accepted: np.ndarray | None = None
@@ -36,23 +36,21 @@ def decide(scorer: Scorer, safeguards: Safeguards | None, features: Features) ->
 
 
 def _decide(scorer: Scorer, safeguards: Safeguards | None, features: Features, rows: np.ndarray) -> Decisions:
-    scores = scorer(features.view(rows))
-    first = Task.decide(scores)
-    second = Task.decide(Task.without(scores, first))
-    best, values = (
-        np.column_stack([first, second]),
-        np.column_stack([Task.of_label(scores, each) for each in (first, second)]),
-    )
+    task, scores = scorer.task, scorer(scorer.inputs(features).view(rows))
+    first = scorer.decide(scores)
+    others = task.without(scores, first)
+    given = scores.min(axis=1, where=others != scores, initial=np.inf)
+    best = first, others.argmax(axis=1), np.column_stack([np.where(given < np.inf, given, np.nan), others.max(axis=1)])
     if safeguards is None:
-        return Decisions(best, values)
+        return Decisions(*best)
 
-    probability = confidence = Task.of_label(scorer.calibration(scores), first)
+    probability = confidence = task.of_decision(scorer.calibration(scores), first)
     if safeguards.promised_on:
-        confidence = Task.of_label(safeguards.promised_on(scores), first)
+        confidence = task.of_decision(safeguards.promised_on(scores), first)
     novel, accepted, reference = None, None, safeguards.reference
     if reference.threshold is not None:
         novel = reference.is_novel(scorer.transform, features, rows)
     if promise := safeguards.acceptance:
         accepted = confidence >= (np.inf if promise.threshold is None else promise.threshold)
         accepted = accepted if novel is None else accepted & ~novel
-    return Decisions(best, values, probability if safeguards.calibrated else None, novel, accepted)
+    return Decisions(*best, probability if safeguards.calibrated else None, novel, accepted)

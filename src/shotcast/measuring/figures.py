@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
 from shotcast.core.results import Interval, Label
-from shotcast.data.split.units import rows_by_class
 from shotcast.measuring.outcomes import Evidence, FitEvidence, Outcomes
 from shotcast.measuring.rates import LEFT_OUT, rate
+from shotcast.measuring.tag_figures import best_constant, macro_f1, micro_f1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,12 +18,26 @@ class Measured:
     on: Literal["left_out", "test"]
     rows: int
     accuracy: float
+    """With several labels a row, the share of rows that are wholly right."""
     interval: Interval
+    """Of the `score`."""
     balanced_accuracy: float
     """The mean recall of the classes that have such rows; when left out, of those that have two or more."""
     balanced_interval: Interval
     guessing: float
-    """The accuracy of always naming the commonest class."""
+    """The `score` of always naming the commonest class, or the commonest tags."""
+    micro_f1: float | None = None
+    macro_f1: float | None = None
+    macro_interval: Interval | None = None
+    accuracy_interval: Interval | None = None
+    """These four are for several labels a row."""
+    worth: float = 1.0
+    """About how much one test row proves, beside a row with one label."""
+
+    @property
+    def score(self) -> float:
+        """What targets, forecasts and promises are about: micro-F1 where there is one, or else the accuracy."""
+        return self.accuracy if self.micro_f1 is None else self.micro_f1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,8 +57,10 @@ class ClassFigures:
 
 @dataclass(frozen=True)
 class Mixup:
-    actual: Label
-    predicted: Label
+    """Of tags, it has only the one that was missed, or only the one that was wrongly given."""
+
+    actual: Label | None
+    predicted: Label | None
     rows: int
     examples: tuple[int, ...]
     """Row numbers, the most confident mistakes first."""
@@ -62,19 +79,22 @@ class Band:
     interval: Interval
 
 
-def _discount(evidence: Evidence, outcomes: Outcomes) -> float:
+def discount_of(evidence: Evidence, outcomes: Outcomes) -> float:
     return LEFT_OUT if outcomes is evidence.random else 1.0
 
 
 def measured(evidence: Evidence, outcomes: Outcomes) -> Measured | None:
     if not len(outcomes):
         return None
-    weights, discount = evidence.weights(outcomes), _discount(evidence, outcomes)
+    weights, discount = evidence.weights(outcomes), discount_of(evidence, outcomes)
     blanks = evidence.data.rounds.blank_random if outcomes is evidence.random else 0
     # A row that was passed over is one more group, and wrong.
     weight, others = 1 / len(np.unique(outcomes.groups)), -1 - np.arange(blanks)
     hits, groups = np.append(outcomes.hits, np.zeros(blanks, bool)), np.append(outcomes.groups, others)
     accuracy, interval = rate(hits, np.append(weights, np.full(blanks, weight)), groups, discount)
+    overall = partial(Measured, on="left_out" if outcomes is evidence.random else "test", rows=len(outcomes))
+    if not evidence.data.task.exclusive:
+        return overall(accuracy=accuracy, accuracy_interval=interval, **_of_tags(evidence, outcomes, blanks))
 
     sizes = np.full(len(outcomes), np.inf)
     if isinstance(evidence, FitEvidence) and outcomes is evidence.random:
@@ -85,15 +105,34 @@ def measured(evidence: Evidence, outcomes: Outcomes) -> Measured | None:
     balanced_interval = _allowing_for_one_short(balanced_interval, recalled, equal, sizes[sizes > 1])
     if evidence.prevalence is not None or outcomes.balanced:
         interval = _allowing_for_one_short(interval, outcomes, weights, sizes)
-    return Measured(
-        on="left_out" if outcomes is evidence.random else "test",
-        rows=len(outcomes),
+    return overall(
         accuracy=accuracy,
         interval=interval,
         balanced_accuracy=balanced,
         balanced_interval=balanced_interval,
         guessing=float(np.bincount(outcomes.actual, weights).max()),
     )
+
+
+def _of_tags(evidence: Evidence, outcomes: Outcomes, blanks: int) -> dict[str, Any]:
+    task, weights, discount = evidence.data.task, evidence.weights(outcomes), discount_of(evidence, outcomes)
+    micro, interval = micro_f1(outcomes, weights, blanks, discount)
+    macro, macro_interval = macro_f1(task, outcomes, weights, discount)
+    rows, tags = np.nonzero(task.targets(outcomes.actual))
+    recall = 0.0, Interval(0.0, 1.0)
+    if len(rows):
+        equal = weights[rows] / np.bincount(tags, weights[rows])[tags]
+        recall = rate(outcomes.predicted[rows, tags], equal, outcomes.groups[rows], discount)
+    return {
+        "micro_f1": micro,
+        "interval": interval,
+        "macro_f1": macro,
+        "macro_interval": macro_interval,
+        "balanced_accuracy": recall[0],
+        "balanced_interval": recall[1],
+        "guessing": best_constant(task, outcomes, weights),
+        "worth": float(np.clip(outcomes.stake.mean() / 4, 0.01, 1)),
+    }
 
 
 def _allowing_for_one_short(interval: Interval, outcomes: Outcomes, weights: np.ndarray, sizes: np.ndarray) -> Interval:
@@ -105,22 +144,25 @@ def _allowing_for_one_short(interval: Interval, outcomes: Outcomes, weights: np.
 
 
 def by_class(evidence: Evidence, outcomes: Outcomes) -> dict[Label, ClassFigures]:
-    classes, hits, discount = evidence.data.task.classes, outcomes.hits, _discount(evidence, outcomes)
+    task, discount = evidence.data.task, discount_of(evidence, outcomes)
     if not len(outcomes):
         weights = plain = np.zeros(0)
     else:
         weights, plain = evidence.weights(outcomes), outcomes.weights(None)
 
-    def figure(some: np.ndarray, weights: np.ndarray) -> tuple[float | None, Interval | None]:
-        return rate(hits[some], weights[some], outcomes.groups[some], discount) if weights[some].any() else (None, None)
+    def figure(some: np.ndarray, right: np.ndarray, weights: np.ndarray) -> tuple[float | None, Interval | None]:
+        if not weights[some].any():
+            return None, None
+        return rate(np.isin(some, right), weights[some], outcomes.groups[some], discount)
 
-    found = {}
-    members = (rows_by_class(codes, len(classes)) for codes in (outcomes.actual, outcomes.predicted))
-    for label, own, given in zip(classes, *members, strict=True):
-        (recall, recall_interval), (precision, precision_interval) = figure(own, plain), figure(given, weights)
+    found, sides = {}, (task.members(outcomes.actual), task.given(outcomes.predicted, outcomes.actual))
+    for label, own, given in zip(task.classes, *sides, strict=True):
+        right = np.intersect1d(own[~outcomes.revised[own]], given, assume_unique=True)
+        recall, recall_interval = figure(own, right, plain)
+        precision, precision_interval = figure(given, right, weights)
         found[label] = ClassFigures(
             rows=len(own),
-            correct=int(hits[own].sum()),
+            correct=len(right),
             predicted=len(given),
             recall=recall,
             recall_interval=recall_interval,
@@ -132,12 +174,11 @@ def by_class(evidence: Evidence, outcomes: Outcomes) -> dict[Label, ClassFigures
 
 def mixups(evidence: Evidence, outcomes: Outcomes) -> tuple[Mixup, ...]:
     """Every mistake, the commonest pairs of classes first."""
-    data, classes = evidence.data, evidence.data.task.classes
-    wrong = outcomes.take(~data.task.right(outcomes.predicted, outcomes.actual))
-    wrong = wrong.take(np.lexsort((-wrong.confidence, wrong.predicted, wrong.actual)))
+    data, classes = evidence.data, (*evidence.data.task.classes, None)
+    wrong, missed, given = data.task.mistakes(outcomes.predicted, outcomes.actual)
     pairs = defaultdict(list)
-    for row, actual, predicted in zip(wrong.rows.tolist(), wrong.actual, wrong.predicted, strict=True):
-        pairs[classes[actual], classes[predicted]].append(row)
+    for at in np.lexsort((-outcomes.confidence[wrong], given, missed)):
+        pairs[classes[missed[at]], classes[given[at]]].append(int(outcomes.rows[wrong[at]]))
     found = (
         Mixup(*pair, len(rows), tuple(data.among_labelled(np.array(rows)).tolist()), tuple(map(data.row_name, rows)))
         for pair, rows in pairs.items()
@@ -149,7 +190,7 @@ def bands(evidence: Evidence, outcomes: Outcomes) -> tuple[tuple[Band, ...], tup
     """Up to ten bins of equal count, least sure first; and the surest twentieth, tenth and so on of the rows."""
     if len(outcomes) < 40:
         return (), ()
-    weights, discount = evidence.weights(outcomes), _discount(evidence, outcomes)
+    weights, discount = evidence.weights(outcomes), discount_of(evidence, outcomes)
     order = np.argsort(outcomes.confidence, kind="stable")
     order = order[weights[order] > 0]
 

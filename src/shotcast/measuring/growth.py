@@ -1,7 +1,7 @@
 """What more labels buy: the error is carried on as a power of the number of rows."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -24,6 +24,7 @@ class RowsForecast(Result):
     rows: int
     """Labelled rows in all: random ones, or in a loop, all of its labels."""
     accuracy: float
+    """With several labels a row, micro-F1."""
     interval: Interval
     kind: Literal["measured", "forecast"]
     caveats: tuple[str, ...] = ()
@@ -102,6 +103,9 @@ def growth(evidence: FitEvidence, now: Measured) -> Growth | None:
     if len(groups) < 10:
         return None
     turns = evidence.data.turns
+    if not evidence.fitted.refits:
+        labels, chosen = (int(random.sum()), int((~random).sum())) if turns is None else (len(sample), 0)
+        return replace(usual_growth(now, labels), chosen=chosen, of_loop=turns is not None)
     shares, masks = _first_parts(sample, turns[sample.rows]) if turns is not None else ((), [])
     of_loop = bool(masks)
     if not of_loop:
@@ -116,11 +120,12 @@ def growth(evidence: FitEvidence, now: Measured) -> Growth | None:
         for part in row_slices(len(asked), max(sample.classes, sample.dimensions, 2048)):
             some = asked[part]
             scores = function(positions[some]) + evidence.fitted.scorer.offsets
-            hits = sample.task.right(sample.task.decide(scores), sample.labels[positions[some]])
-            hits &= evidence.observations[sample.codes[positions[some]]] > 1
-            sums[turn % len(shares)] += weights[some] @ np.column_stack([~hits, ~scored.hits[some], np.ones(len(some))])
+            earned, stake = sample.task.tally(evidence.scorer.decide(scores), sample.labels[positions[some]])
+            earned *= evidence.observations[sample.codes[positions[some]]] > 1
+            misses = stake - earned, scored.stake[some] - scored.earned[some], np.ones(len(some))
+            sums[turn % len(shares)] += weights[some] @ np.column_stack(misses)
     # Each is compared with the whole fit on the same rows. Two made-up errors keep the ratio finite.
-    pad, error = 2 * sums[:, 2] / len(scored) + 1e-12, 1 - now.accuracy
+    pad, error = 2 * sums[:, 2] / len(scored) + 1e-12, 1 - now.score
     rises = np.log((sums[:, 0] + pad) / (sums[:, 1] + pad))
     rows, chosen = (len(sample), 0) if of_loop else (int(random.sum()), int((~random).sum()))
     blanks = evidence.data.rounds.blank_random
@@ -131,7 +136,7 @@ def growth(evidence: FitEvidence, now: Measured) -> Growth | None:
     trust = errors / (errors + 20)
     usual = _USUAL_POWER if now.interval.low > now.guessing else 0.0
     return Growth(
-        now=RowsForecast(rows=rows, accuracy=now.accuracy, interval=now.interval, kind="measured"),
+        now=RowsForecast(rows=rows, accuracy=now.score, interval=now.interval, kind="measured"),
         chosen=chosen,
         floor=blanks / (blanks + len(groups)),
         of_loop=of_loop,
@@ -155,5 +160,5 @@ def _first_parts(sample: Sample, turns: np.ndarray) -> tuple[tuple[float, ...], 
 
 def usual_growth(now: Measured, labels: int) -> Growth:
     """For a classifier that only test rows have measured, which may not be used to fit a slope."""
-    point = RowsForecast(rows=labels, accuracy=now.accuracy, interval=now.interval, kind="measured")
+    point = RowsForecast(rows=labels, accuracy=now.score, interval=now.interval, kind="measured")
     return Growth(now=point, chosen=0, power=_DAMPING * _USUAL_POWER, doubt=2 * _DOUBT, earlier=(), of_loop=True)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from shotcast.data.checks import as_text
 from shotcast.data.dataset import Dataset
 from shotcast.data.split import Split
+from shotcast.data.task import Task
 from shotcast.learning.learner import Fitted, Learner, Scorer
 from shotcast.learning.weighing import Prevalence, given_shares, row_weights
 
@@ -21,8 +22,16 @@ class Outcomes:
 
     rows: np.ndarray
     actual: np.ndarray
+    strata: np.ndarray
+    """The one class that each row counts towards."""
     predicted: np.ndarray
     hits: np.ndarray
+    """Whether the row is wholly right."""
+    earned: np.ndarray
+    stake: np.ndarray
+    """As the task tallies them."""
+    revised: np.ndarray
+    """Whether a label that was changed after a guess would flatter the row."""
     confidence: np.ndarray
     """The probability of the predicted class."""
     own: np.ndarray
@@ -39,6 +48,13 @@ class Outcomes:
         """Whether the classes have equal numbers of rows, which no random draw gives."""
         return bool(np.ptp(np.unique(self.actual, return_counts=True)[1]) <= 1)
 
+    @property
+    def marks(self) -> np.ndarray:
+        """A number for each row, whose mean and its error are those of the task's figure (the delta method)."""
+        stake = self.stake.mean() or 1.0
+        figure = self.earned.mean() / stake
+        return figure + (self.earned - figure * self.stake) / stake
+
     def take(self, kept: np.ndarray) -> Outcomes:
         return Outcomes(*(getattr(self, item.name)[kept] for item in fields(self)))
 
@@ -49,7 +65,7 @@ class Outcomes:
 
     def weights(self, shares: np.ndarray | None) -> np.ndarray:
         """Each group counts once, and each class by its share if there are `shares`. They add up to one."""
-        weights = row_weights(self.actual, self.groups, shares)
+        weights = row_weights(self.strata, self.groups, shares)
         return weights / weights.sum()
 
 
@@ -103,39 +119,62 @@ class Evidence:
         if shares is None and outcomes is self.random and len(outcomes) < len(scored):
             codes = self.data.task.class_of(self.data.labels[scored])
             shares = np.bincount(codes, row_weights(codes, self.split.groups[scored], None), len(self.data.task))
-        return outcomes.weights(shares if shares is None or shares[outcomes.actual].any() else None)
+        return outcomes.weights(shares if shares is None or shares[outcomes.strata].any() else None)
 
     def shipped(self, rows: np.ndarray) -> Outcomes:
         """What the classifier that ships says of some rows."""
         return self.outcomes(self.scorer.blocks(self.data.features, rows))
+
+    def chances(self, outcomes: Outcomes, codes: Sequence[int]) -> np.ndarray:
+        """[rows, codes] The probabilities that some of the classifier's classes got."""
+        found = np.zeros((len(outcomes), len(codes)))
+        for rows, scores in self._scores_of(outcomes.rows):
+            kept = np.isin(rows, outcomes.rows)
+            found[np.searchsorted(outcomes.rows, rows[kept])] = self.scorer.calibration(scores[kept])[:, codes]
+        return found
+
+    def _scores_of(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return self.scorer.blocks(self.data.features, rows)
+
+    def spoken(self, decided: np.ndarray) -> list:
+        return self.data.task.spoken(decided, self.data.task.class_names).tolist()
 
     def outcomes(self, blocks: Iterable[tuple[np.ndarray, np.ndarray]]) -> Outcomes:
         empty = self._outcomes(np.arange(0), np.zeros((0, len(self.codes))))
         joined = empty.joined(*(self._outcomes(rows, scores) for rows, scores in blocks))
         return joined.take(np.argsort(joined.rows))
 
-    def _outcomes(self, rows: np.ndarray, scores: np.ndarray) -> Outcomes:
-        task, actual = self.data.task, self.data.labels[rows]
-        labels = np.zeros(len(task), np.intp)
-        labels[self.codes] = np.arange(len(self.codes))
-        labels = labels[actual]
-        decided, chances = task.decide(scores), self.scorer.calibration(scores)
-        lead = np.where(self.codes[labels] == actual, task.lead(scores, labels), np.nan)
-        hits = task.right(self.codes[decided], actual)
-        if self.data.superseded is not None:
-            changed = np.flatnonzero(np.not_equal(self.data.superseded[rows], None))  # type: ignore[call-overload]
-            guesses = task.names(self.codes[decided[changed]])
-            hits[changed] = [
-                as_text(a) == as_text(b) for a, b in zip(guesses, self.data.superseded[rows[changed]], strict=True)
-            ]
+    def _said(self, task: Task, codes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The scores, probabilities and decisions in a task that has the classifier's classes at `codes`."""
+        chances = self.scorer.calibration(scores)
+        if not np.array_equal(codes, np.arange(len(task))):
+            wide = np.full((len(scores), len(task)), -np.inf), np.zeros((len(scores), len(task)))
+            wide[0][:, codes], wide[1][:, codes] = scores, chances
+            scores, chances = wide
+        cuts = [replace(cut, code=codes[cut.code]) for cut in self.scorer.cuts]
+        return scores, chances, task.decide(scores, chances, cuts)
+
+    def _outcomes(self, rows: np.ndarray, own_scores: np.ndarray) -> Outcomes:
+        task, actual, superseded = self.data.task, self.data.labels[rows], self.data.superseded
+        scores, chances, decided = self._said(task, self.codes, own_scores)
+        earned, stake = task.tally(decided, actual)
+        missed = stake - earned
+        if superseded is not None and len(changed := np.flatnonzero([each is not None for each in superseded[rows]])):
+            wider, _, earlier = task.widened(superseded[rows[changed]].tolist())
+            codes = wider.with_classes(task.classes)[2][self.codes]
+            earned[changed], stake[changed] = wider.tally(self._said(wider, codes, own_scores[changed])[2], earlier)
         return Outcomes(
             rows=rows,
             actual=actual,
-            predicted=self.codes[decided],
-            hits=hits,
-            confidence=task.of_label(chances, decided),
-            own=np.where(np.isnan(lead), 0.0, task.of_label(chances, labels)),
-            lead=lead,
+            strata=task.class_of(actual),
+            predicted=decided,
+            hits=earned == stake,
+            earned=earned,
+            stake=stake,
+            revised=stake - earned > missed,
+            confidence=task.of_decision(chances, decided),
+            own=task.of_label(chances, actual),
+            lead=task.lead(scores, actual),
             groups=self.split.groups[rows],
         )
 
@@ -159,7 +198,7 @@ class FitEvidence(Evidence):
         Chosen rows that did not follow the draw would also have reached classes that it missed.
         """
         sample = self.fitted.sample
-        chosen = np.bincount(sample.codes[~sample.fair], minlength=sample.classes)
+        chosen = np.bincount(sample.codes[~sample.fair], minlength=len(sample.folds.observations))
         drawn = sample.folds.observations - chosen
         lone, missed = ((chosen == 1) & (drawn == number) for number in (1, 0))
         by_chance = self.prevalence is None and np.ptp(drawn[drawn >= min(1, drawn.max())]) > 1
@@ -167,16 +206,19 @@ class FitEvidence(Evidence):
 
     def observations_of(self, outcomes: Outcomes) -> np.ndarray:
         """For each left-out row, those of its class."""
-        return self.observations[np.searchsorted(self.codes, outcomes.actual)]
+        return self.observations[np.searchsorted(self.codes, outcomes.strata)]
 
     @cached_property
     def left_out(self) -> Outcomes:
         """Fitted rows, chosen ones too, each scored without its group. Where they are many, a sample of them."""
-        sample, blocks = self.fitted.sample, self.fitted.left_out_scores()
+        return self.outcomes(self._left_out_scores())
 
-        def scored(positions: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _scores_of(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return self._left_out_scores() if np.isin(rows[:1], self.split.fitted).any() else super()._scores_of(rows)
+
+    def _left_out_scores(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        sample, task = self.fitted.sample, self.fitted.sample.task
+        for positions, scores in self.fitted.left_out_scores():
             gone = self.observations[sample.codes[positions]] == 1
-            scores[gone] = sample.task.without(scores[gone], sample.labels[positions[gone]])
-            return sample.rows[positions], scores
-
-        return self.outcomes(scored(*block) for block in blocks)
+            scores[gone] = task.without(scores[gone], task.as_decisions(sample.labels[positions[gone]]))
+            yield sample.rows[positions], scores

@@ -16,7 +16,7 @@ class Paired(Result):
     first_accuracy: float
     second_accuracy: float
     difference: float
-    """The first's accuracy less the second's."""
+    """The first's accuracy, or micro-F1, less the second's."""
     interval: Interval
     rows: int
     only_first: int
@@ -46,7 +46,7 @@ def paired(
     if not len(first):
         return None
     groups = np.unique(first.groups, return_inverse=True)[1]
-    ours, theirs = (np.bincount(groups, each.hits) / np.bincount(groups) for each in (first, second))
+    ours, theirs = (np.bincount(groups, each.marks) / np.bincount(groups) for each in (first, second))
     ours, theirs = np.append(ours, np.zeros(blanks)), np.append(theirs, np.zeros(blanks))
     gaps, size = ours - theirs, len(ours) + 2
     centre = gaps.sum() / size

@@ -15,11 +15,16 @@ from shotcast.measuring.rates import binomial_limit, kl_limit
 
 THRESHOLDS = np.append(1 / (1 + np.exp(-np.arange(7.0, -3.0, -0.125))), 0.0)
 """The probabilities at which accepting is tried, strictest first. They are fixed before any row is seen."""
+MOST_WRONG_TAGS = 8
+_BETS = np.array([0.1, 0.25, 0.5, 0.75, 0.95])
 
 
 @dataclass(frozen=True, kw_only=True)
 class Guarantee(Result):
-    """With probability at least 1 - `delta` over the draw of the test rows, the error is at most `error_bound`."""
+    """With probability at least 1 - `delta` over the draw of the test rows, the error is at most `error_bound`.
+
+    With several labels a row, the error is one less micro-F1.
+    """
 
     error_bound: float
     observed_error: float
@@ -33,6 +38,7 @@ class Guarantee(Result):
     """How many independent, equally weighted rows the test rows are worth."""
     method: str
     conditions: tuple[str, ...]
+    figure: str = "accuracy"
     caveats: tuple[str, ...] = ()
 
 
@@ -100,6 +106,37 @@ def guarantee(trial: Trial, delta: float, conditions: tuple[str, ...], caveats: 
         method="Clopper-Pearson" if trial.exact else "Chernoff (KL)",
         conditions=conditions,
         caveats=caveats,
+    )
+
+
+def f1_guarantee(
+    trial: Trial, tags: int, delta: float, conditions: tuple[str, ...], caveats: tuple[str, ...]
+) -> Guarantee:
+    """Micro-F1 is above f exactly when the mean of X = 2 TP - f (2 TP + FP + FN) is above 0.
+
+    If it is not, the product of 1 + bet * X over the groups has a mean of at most 1, and so passes 1 / delta with
+    probability at most delta (Markov). That needs X >= -1 / bet, so a row counts for at most `most` wrong tags.
+    """
+    outcomes, most = trial.outcomes, min(tags, MOST_WRONG_TAGS)
+    groups, missed = np.unique(outcomes.groups, return_inverse=True)[1], outcomes.stake - outcomes.earned
+    shares = most / np.maximum(missed, most) / np.bincount(groups)[groups]
+    earned = np.append(np.bincount(groups, shares * outcomes.earned), np.zeros(trial.blanks))
+    stakes = earned + np.append(np.bincount(groups, shares * missed), np.full(trial.blanks, most))
+
+    def surplus(figure: float) -> float:
+        logs = np.log1p(np.outer(_BETS / most, earned - figure * stakes)).sum(axis=1)
+        return scipy.special.logsumexp(logs) - math.log(len(_BETS) / (delta * trial.share))
+
+    least = scipy.optimize.brentq(surplus, 0, 1, xtol=1e-9) - 1e-9 if surplus(0) > 0 else 0.0
+    if most < tags:
+        conditions += (f"A row with more than {most} wrong tags counts for as much less as makes them {most}.",)
+    stake = trial.weights @ outcomes.stake
+    return replace(
+        guarantee(trial, delta, conditions, caveats),
+        error_bound=1 - max(least, 0.0),
+        observed_error=float(trial.weights @ missed / stake) if stake else 1.0,
+        method="Betting",
+        figure="micro-F1",
     )
 
 

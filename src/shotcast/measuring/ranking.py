@@ -20,6 +20,7 @@ from shotcast.measuring.rates import LEFT_OUT
 class Standing:
     name: str
     accuracy: float
+    """With several labels a row, micro-F1."""
     interval: Interval
     """For this accuracy alone. Two of these can overlap though the gap is real: judge by the pair's own interval."""
     dimensions: int
@@ -77,7 +78,7 @@ def rank(evidence: Mapping[str, Evidence]) -> Ranking | None:
         if (found := measured(each, each.headline)) is None:
             return None
         dimensions = each.data.features.dimensions
-        standings.append(Standing(name=name, accuracy=found.accuracy, interval=found.interval, dimensions=dimensions))
+        standings.append(Standing(name=name, accuracy=found.score, interval=found.interval, dimensions=dimensions))
     standings.sort(key=lambda each: -each.accuracy)
     best = evidence[standings[0].name]
     left_out, pairs = best.headline is best.random, []
@@ -113,8 +114,8 @@ def _wins(name: str, evidence: Mapping[str, Evidence], most: int = 5) -> tuple[W
         Win(
             id=int(own.rows[at]) if data.ids is None else data.ids.item(own.rows[at]),
             example=None if data.examples is None else data.examples[own.rows[at]],
-            label=data.task.classes[own.actual[at]],
-            predicted={other: each.data.task.classes[each.test.predicted[at]] for other, each in others.items()},
+            label=evidence[name].spoken(data.task.as_decisions(own.actual[[at]]))[0],
+            predicted={other: each.spoken(each.test.predicted[[at]])[0] for other, each in others.items()},
         )
         for at in np.append(alone[firsts], alone[~firsts])[:most]
     )

@@ -93,6 +93,8 @@ def _labelled_traffic(evidence: FitEvidence, rng: np.random.Generator) -> np.nda
     """In random order. Where the classes' shares were given, the rows are thinned to them."""
     split, shares = evidence.split, evidence.shares(evidence.test)
     rows = split.labelled_traffic(rng)
+    if len(split.tuned_on) and len(rows) < _FAIR_ROWS // 20:  # tuned rows sit on their centres, unlike any traffic
+        return split.fair_rows(rng)
     if shares is None or not len(rows):
         return rows
     codes = split.data.task.class_of(split.data.labels[rows])
@@ -108,7 +110,11 @@ def _threshold(kept: Reference, evidence: FitEvidence, known: np.ndarray, rng: n
     for part in row_slices(len(rows), len(others)):
         table = gaps(kept.place(transform, split.data.features, rows[part]), others)
         found[part] = table.min(axis=1, where=split.may_see(rows[part], known), initial=np.inf)
-    found = np.sort(found[np.isfinite(found)])
+    return threshold_of(found, kept)
+
+
+def threshold_of(novelties: np.ndarray, kept: Reference) -> float | None:
+    found, others = np.sort(novelties[np.isfinite(novelties)]), kept.rows[kept.known]
     rank = int(np.ceil((1 - FLAGGED) * (len(found) + 1)))
     rounding = 1e-5 * float(np.vecdot(others, others).mean())  # so that a copy is never novel
     return max(float(found[rank - 1]), rounding) if rank <= len(found) else None

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shotcast.core.caveats import Caveat, Kind, gathered
-from shotcast.core.errors import count, listing
+from shotcast.core.errors import InputError, count, listing
 from shotcast.data.scales import loud_column_caveats
 from shotcast.learning.calibration import Calibration
+from shotcast.learning.learner import Scorer
 from shotcast.measuring import promises
 from shotcast.measuring.caveats import figure_caveats, never_predicted, probability_caveats
 from shotcast.measuring.figures import Measured, measured
@@ -17,7 +19,9 @@ from shotcast.measuring.outcomes import Evidence, FitEvidence
 from shotcast.measuring.promises import Acceptance, Guarantee, Trial
 from shotcast.measuring.rates import binomial_limit
 from shotcast.measuring.reference import Reference, keep_reference
+from shotcast.measuring.thresholds import Aim, Threshold, with_thresholds
 from shotcast.measuring.trials import conditions_of, trial_of
+from shotcast.measuring.tuning import Tuning
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +32,22 @@ class Conformal:
     below: np.ndarray
     unknown: float
     """The share of them in classes that were not fitted, which no list holds."""
+    codes: np.ndarray | None = None
+    below_in_class: np.ndarray | None = None
+    """Each row's class among the classifier's, and `below` within that class. Files of version 2 have neither."""
 
     def least(self, coverage: float) -> float:
         """The probability from which a class is listed. The new row's own group is counted among those below."""
         last = np.searchsorted(self.below, 1 - coverage + 1e-12, side="right") - 1
         return float(self.own[last]) if last >= 0 else 0.0
+
+    def least_by_class(self, coverage: float, classes: int) -> np.ndarray:
+        """A class with too few rows to tell is always listed."""
+        if self.codes is None or self.below_in_class is None:
+            raise InputError("This classifier was stored without its rows' classes. Fit it again to cover each class.")
+        least, low = np.zeros(classes), (self.below_in_class <= 1 - coverage + 1e-12) & (self.codes >= 0)
+        np.maximum.at(least, self.codes[low], self.own[low])
+        return least
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,6 +60,8 @@ class Safeguards:
     """False where no row could set the probabilities, so that none is shown."""
     reference: Reference
     caveats: tuple[Caveat, ...]
+    thresholds: tuple[Threshold, ...] = ()
+    tuning: Tuning | None = None
     promised_on: Calibration | None = None
     """In some files of version 2, the thresholds are on this scale, and not on that of the probabilities."""
 
@@ -79,17 +96,40 @@ def with_promises(kept: Safeguards, evidence: Evidence, min_precision: float | N
     acceptance = None if min_precision is None else _acceptance(evidence, trial, kept.reference, min_precision, delta)
     return replace(
         kept,
-        guarantee=promises.guarantee(trial, delta, conditions_of(evidence), tuple(caveats)) if trial else None,
+        guarantee=_guarantee(evidence, trial, delta, tuple(caveats)) if trial else None,
         acceptance=acceptance,
         conformal=_conformal(evidence, trial) if trial else kept.conformal,
         caveats=gathered(*kept.caveats, *caveats, *(acceptance.caveats if acceptance else ())),
     )
 
 
+def _guarantee(evidence: Evidence, trial: Trial, delta: float, caveats: tuple[Caveat, ...]) -> Guarantee:
+    if evidence.data.task.exclusive:
+        return promises.guarantee(trial, delta, conditions_of(evidence), caveats)
+    return promises.f1_guarantee(trial, len(evidence.data.task), delta, conditions_of(evidence), caveats)
+
+
+def with_aims(kept: Safeguards, evidence: Evidence, aims: Sequence[Aim], delta: float) -> tuple[Safeguards, Scorer]:
+    """The test rows set the thresholds. That changes the decisions on those very rows, so they prove nothing else."""
+    trial, caveats = trial_of(evidence)
+    evidence, thresholds = with_thresholds(evidence, aims, delta, trial)
+    if trial:
+        note = "The test rows go on the classes' thresholds, so the error has no bound. For one, test on fresh rows."
+        caveats.append(Caveat(Kind.TEST_ROWS_SET_THRESHOLDS, note))
+    kept = replace(
+        kept,
+        measured=measured(evidence, evidence.headline),
+        thresholds=thresholds,
+        conformal=_conformal(evidence, trial) if trial else kept.conformal,
+        caveats=gathered(*kept.caveats, *caveats, *(note for each in thresholds for note in each.caveats)),
+    )
+    return kept, evidence.scorer
+
+
 def _no_test_rows(figures: Measured | None, rows: int, delta: float) -> Caveat:
     note = "There is no promise, since there are no test rows."
     if figures:
-        error = 1 - figures.accuracy
+        error = 1 - figures.score
         bounds = (f"{binomial_limit(error * size, size, delta):.0%} with {size:,}" for size in (100, 300, 1000))
         note += f" At the measured error of {error:.0%}, they would bound it at about {listing(bounds)}."
     remedy = f"Keep some back, with --test {min(0.3, 1000 / rows):.1g} or with_test."
@@ -126,12 +166,22 @@ def _acceptance(
 def _conformal(evidence: Evidence, trial: Trial | None) -> Conformal | None:
     """Split conformal on the test rows; without those, the same on left-out rows, which is measured and not proved."""
     outcomes = trial.outcomes if trial else evidence.random
-    if not len(outcomes):
+    if not len(outcomes) or not evidence.data.task.exclusive:
         return None
     weights = trial.weights if trial else evidence.weights(outcomes)
-    largest = np.bincount(outcomes.groups, weights).max()
-    # What could not be tested is taken to be missed.
-    missed = largest * (1 + trial.blanks) + trial.unseen / (1 - trial.unseen) if trial else largest
-    order = np.argsort(outcomes.own, kind="stable")
-    below = (missed + np.cumsum(weights[order]) - weights[order]) / (1 + missed)
-    return Conformal(outcomes.own[order], below, float(weights @ np.isnan(outcomes.lead)))
+    order, blanks = np.argsort(outcomes.own, kind="stable"), trial.blanks if trial else 0
+    outcomes, weights = outcomes.take(order), weights[order]
+
+    def below(some: np.ndarray | slice, unseen: float = 0.0) -> np.ndarray:
+        """What could not be tested is taken to be missed."""
+        shares = weights[some] / (weights[some].sum() or 1.0)
+        groups = np.unique(outcomes.groups[some], return_inverse=True)[1]
+        missed = np.bincount(groups, shares, 1).max() * (1 + blanks) + unseen / (1 - unseen)
+        return (missed + np.cumsum(shares) - shares) / (1 + missed)
+
+    codes, in_class = np.full(len(evidence.data.task), -1), np.empty(len(outcomes))
+    codes[evidence.codes] = np.arange(len(evidence.codes))
+    for own in evidence.data.task.members(outcomes.actual):
+        in_class[own] = below(own)
+    overall, unknown = below(slice(None), trial.unseen if trial else 0.0), float(weights @ np.isnan(outcomes.lead))
+    return Conformal(outcomes.own, overall, unknown, codes[outcomes.actual], in_class)

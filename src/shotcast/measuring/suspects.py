@@ -16,8 +16,8 @@ class Doubt:
 
     row: int
     id: Label | None
-    label: Label
-    predicted: Label
+    label: Label | list[Label]
+    predicted: Label | list[Label]
     probability: float
     place: str
     """Where the user finds the row, such as "questions.csv, line 202"."""
@@ -32,7 +32,7 @@ def doubts(evidence: Evidence, most: int = 20) -> tuple[Doubt, ...]:
     found = found.take((found.lead < 0) & (found.confidence > 2 * found.own) & ~data.is_class_name(found.rows))
     found = found.take(np.argsort(found.lead, kind="stable")[:most])
     ids = [None] * len(found) if data.ids is None else data.ids[found.rows].tolist()
-    labels, predicted = (data.task.names(each).tolist() for each in (found.actual, found.predicted))
+    labels, predicted = map(evidence.spoken, (data.task.as_decisions(found.actual), found.predicted))
     rows, places = data.among_labelled(found.rows).tolist(), map(data.row_name, found.rows.tolist())
     return tuple(map(Doubt, rows, ids, labels, predicted, found.confidence.tolist(), places))
 

@@ -13,16 +13,20 @@ from shotcast.core.results import Interval, Label, Result
 from shotcast.data.embeddings import Embeddings
 from shotcast.data.provenance import Provenance
 from shotcast.learning.heads import Head
+from shotcast.learning.layers import layers_in
 from shotcast.learning.weighing import Prevalence
-from shotcast.measuring.additions import additions, left_out_accuracy
+from shotcast.measuring.additions import additions, left_out_score
 from shotcast.measuring.advice import Advice
 from shotcast.measuring.figures import Band, ClassFigures, Measured, Mixup, bands, by_class, measured, mixups
 from shotcast.measuring.growth import Growth, RowsForecast, RowsNeeded, growth
 from shotcast.measuring.outcomes import Evidence, FitEvidence
 from shotcast.measuring.promises import Acceptance, Guarantee
 from shotcast.measuring.safeguards import Safeguards
+from shotcast.measuring.skew import Skew, skew_of
 from shotcast.measuring.standing import advice_on_rounds
 from shotcast.measuring.suspects import Doubt, doubts, ranked_suspects
+from shotcast.measuring.thresholds import Threshold
+from shotcast.measuring.tuning import Tuning
 
 _NO_FORECAST = "There is no forecast: that takes at least ten random rows, or groups, with two of some class."
 
@@ -55,6 +59,13 @@ class Validation(Result):
     """Bins of equal count, by the probability of the predicted class."""
     surest: tuple[Band, ...]
     """Precision against the share of rows that are accepted. It is measured, and no promise."""
+    thresholds: tuple[Threshold, ...]
+    """For `min_recall`, and a `min_precision` that names classes."""
+    skew: Skew | None
+    """Where one class dominates."""
+    layers: tuple[str, ...]
+    """Those that have a say, where inner ones do."""
+    tuning: Tuning | None
     growth: Growth | None
     target: float | None
     needed: RowsNeeded | None
@@ -68,7 +79,10 @@ class Validation(Result):
     _suspects: Callable[[], np.ndarray] = field(compare=False)
 
     json_properties = (
+        "figure",
         "accuracy",
+        "micro_f1",
+        "macro_f1",
         "interval",
         "balanced_accuracy",
         "balanced_interval",
@@ -83,6 +97,19 @@ class Validation(Result):
     @property
     def accuracy(self) -> float | None:
         return self.measured.accuracy if self.measured else None
+
+    @property
+    def figure(self) -> str:
+        """What `interval`, the target and the forecasts are of: "accuracy", or for tags, "micro-F1"."""
+        return self._embeddings.dataset.task.figure
+
+    @property
+    def micro_f1(self) -> float | None:
+        return self.measured.micro_f1 if self.measured else None
+
+    @property
+    def macro_f1(self) -> float | None:
+        return self.measured.macro_f1 if self.measured else None
 
     @property
     def interval(self) -> Interval | None:
@@ -107,7 +134,7 @@ class Validation(Result):
 
     @cached_property
     def added(self) -> dict[str, float]:
-        """What "chosen" rows, such as class names, add to random ones, and "unlabelled" ones then add."""
+        """What "chosen" rows, such as class names, add to random ones; then "unlabelled" ones; then "layers"."""
         return self._added()
 
     @cached_property
@@ -139,8 +166,8 @@ class Validation(Result):
 
     def __repr__(self) -> str:
         figures = "not measured"
-        if self.accuracy is not None:
-            figures = f"accuracy {self.accuracy:.4f} {self.interval}, balanced_accuracy {self.balanced_accuracy:.4f}"
+        if found := self.measured:
+            figures = f"{self.figure} {found.score:.4f} {self.interval}, balanced_accuracy {self.balanced_accuracy:.4f}"
         return f"Validation({self.head} head, {figures}, {count(len(self.caveats), 'caveat')})"
 
 
@@ -151,7 +178,8 @@ def validation_of(evidence: Evidence, safeguards: Safeguards, options: Options, 
     curve, added = None, cast(Callable[[], dict[str, float]], dict)
     if isinstance(evidence, FitEvidence) and figures and figures.on == "left_out":
         curve = growth(evidence, figures)
-        added = partial(additions, split, evidence.fitted.learner, left_out_accuracy(evidence))
+    if isinstance(evidence, FitEvidence) and len(evidence.random) and not (safeguards.tuning or evidence.scorer.cuts):
+        added = partial(additions, split, evidence.fitted.learner, left_out_score(evidence), bool(evidence.scorer.mix))
     on_forecast = curve.ahead.caveats if curve else [Caveat(Kind.NO_FORECAST, _NO_FORECAST)]
     test, promise, advice = measured(evidence, evidence.test), safeguards.guarantee, None
     if target and promise and 1 - promise.error_bound >= target:
@@ -169,6 +197,10 @@ def validation_of(evidence: Evidence, safeguards: Safeguards, options: Options, 
         acceptance=safeguards.acceptance,
         reliability=reliability,
         surest=surest,
+        thresholds=safeguards.thresholds,
+        skew=skew_of(evidence, figures),
+        layers=layers_in(evidence.scorer.mix, split.data.provenance.taps),
+        tuning=safeguards.tuning,
         growth=curve,
         target=target,
         needed=curve.needed(target) if curve and target else None,

@@ -8,7 +8,7 @@ from typing import Any
 from shotcast.data.dataset import Dataset
 from shotcast.data.embeddings import Embeddings
 from shotcast.data.split import split_of, with_test_rows
-from shotcast.encoding.naming import with_names
+from shotcast.encoding.naming import gets_names, with_names
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +17,7 @@ class Preparation:
     seed: int = 0
     looks: int | None = None
     names: Sequence[str | PathLike[str]] | None = None
-    """None for no names; else a file of descriptions, or none."""
+    """None for no names but those of tags; else a file of descriptions, or none."""
     encoder: Mapping[str, Any] = field(default_factory=dict)
     """Where the names' encoder is, and how it runs."""
 
@@ -27,4 +27,6 @@ class Preparation:
         if self.looks is not None:
             data = replace(data, rounds=replace(data.rounds, looks=self.looks))
         emb = Embeddings.of(data)
-        return emb if self.names is None else with_names(emb, *self.names, **self.encoder)
+        if self.names is None and not (gets_names(data) and data.provenance.taps):
+            return emb
+        return with_names(emb, *self.names or (), **self.encoder)

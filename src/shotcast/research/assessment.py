@@ -102,12 +102,13 @@ def assess(
     center: Any = None,
     normalize: bool = False,
     prevalence: Any = None,
-    min_precision: float | None = None,
+    min_precision: Any = None,
+    min_recall: Any = None,
     progress: Progress | None = None,
 ) -> Assessment:
     """Validate the classifier from these rows; then measure, forecast and certify their encoder's few-shot accuracy.
 
-    `prevalence` and `min_precision` are for the classifier, as in `validate`. The rest is for the encoder.
+    `prevalence`, `min_precision` and `min_recall` are for the classifier, as in `validate`; the rest for the encoder.
     `ways` is by default 5, as in papers. It is "all" where there are under 10 classes, and where a `target` accuracy
     is given, since a label budget is for a classifier over every class. `shots` is 5, or what small classes allow.
     `head` and `episodes` are for its headline; the learning curves cover every head that has one.
@@ -123,7 +124,11 @@ def assess(
             progress(next(stages), 6 + len(HEADS))
 
     fair = np.isin(embeddings.rows, embeddings.split.for_encoder)
-    if fair.all() or np.count_nonzero(np.bincount(embeddings.codes[fair]) > 1) > 1:
+    if (
+        fair.all()
+        or not embeddings.dataset.task.exclusive
+        or np.count_nonzero(np.bincount(embeddings.codes[fair]) > 1) > 1
+    ):
         rows = random_rows(embeddings)
         shots = usual_shots(rows.units.counts) if shots is None else shots
         if ways is None:
@@ -133,7 +138,9 @@ def assess(
     else:
         note = "The encoder's few-shot figures are left out: they take two random rows of each of two classes."
         encoder = {"caveats": [Caveat(Kind.NO_RANDOM_ROWS, note)]}
-    validation = validate(embeddings, prevalence=prevalence, min_precision=min_precision, **shared)
+    validation = validate(
+        embeddings, prevalence=prevalence, min_precision=min_precision, min_recall=min_recall, **shared
+    )
     finished()
     return Assessment(
         validation=validation,

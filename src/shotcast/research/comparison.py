@@ -164,7 +164,8 @@ def compare(
     if shortage:
         if ranking is None:
             raise shortage
-        note = Caveat(Kind.NO_RANDOM_ROWS, "There are no episodes: they take two classes with two random rows each.")
+        needs = "one label a row, and two classes with two random rows each"
+        note = Caveat(Kind.NO_RANDOM_ROWS, f"There are no episodes: they take {needs}.")
         caveats = (*_by_name({name: found.caveats for name, found in loaded.items()}), note)
         classes = len(next(iter(loaded.values())).classes)
         result = Comparison(order=[], normalized=bool(normalize), rows=ranking.rows, classes=classes, caveats=caveats)
@@ -213,7 +214,9 @@ def _by_classifier(
     labelled, notes = dict(loaded), []
     for name, found in loaded.items():
         if len(found) < len(found.dataset):
-            labelled[name] = Embeddings.of(found.dataset.take(found.rows, Features.of(found.features)))
+            labelled[name] = Embeddings.of(
+                found.dataset.take(found.rows, Features.of(found.dataset.features.whole.view(found.rows)))
+            )
     try:
         aligned = align(labelled)
     except InputError:
@@ -221,7 +224,7 @@ def _by_classifier(
             raise
         note = "The candidates differ in their chosen or test rows, so the classifiers are fitted on random rows alone."
         notes.append(Caveat(Kind.RANKED_ON_A_SAMPLE, note))
-    features = {name: found.dataset.features for name, found in aligned.items()}
+    features = {name: found.dataset for name, found in aligned.items()}
     ranking, caveats = rank_encoders(_most_grouped(list(aligned.values())).split, features, normalize, tick)
     return ranking, [*notes, *caveats]
 

@@ -62,8 +62,8 @@ def _items(data: Dataset, fitted: np.ndarray) -> np.ndarray:
         return copies.exact
     sizes = np.bincount(copies.near[np.unique(copies.exact)], minlength=len(data))
     rows = fitted[np.unique(copies.exact[fitted], return_index=True)[1]]
-    clusters, classes = copies.near[rows], data.task.class_of(data.labels[rows])
-    cells = first_alike(clusters * len(data.task) + classes)
+    clusters, classes = copies.near[rows], data.labels[rows]
+    cells = first_alike(clusters * len(data.task.values) + classes)
     together = np.bincount(cells)[cells]
     filled = together / np.bincount(classes)[classes]
     if (together > 1).any() and np.mean(filled[together > 1] > 0.5) > 0.5:
@@ -77,7 +77,7 @@ def _items(data: Dataset, fitted: np.ndarray) -> np.ndarray:
 def _copy_caveats(data: Dataset, items: np.ndarray) -> tuple[Caveat, ...]:
     rows = np.flatnonzero(data.known)
     first = first_alike(items[rows])
-    disputed = ~data.task.right(data.labels[rows], data.labels[rows[first]])
+    disputed = data.labels[rows] != data.labels[rows[first]]
     repeated = np.flatnonzero((data.groups[rows] != data.groups[rows[first]]) | disputed)
     if not len(repeated):
         return ()
@@ -92,8 +92,7 @@ def _copy_caveats(data: Dataset, items: np.ndarray) -> tuple[Caveat, ...]:
 
 def _neighbours_alike(data: Dataset, rows: np.ndarray, groups: np.ndarray) -> bool:
     """Among independent rows, the next row of a class is no nearer than any other, however the classes are sorted."""
-    codes = data.task.class_of(data.labels[rows])
-    some, nexts, others = (rows[each] for each in classmates(codes, data.features.dimensions))
+    some, nexts, others = (rows[each] for each in classmates(data.labels[rows], data.features.dimensions))
     near, far = (squared_gaps(data.features, some, each).sum(axis=1) for each in (nexts, others))
     near = np.where(groups[some] == groups[nexts], far, near)
     wins, losses = np.sum(near < far), np.sum(near > far)

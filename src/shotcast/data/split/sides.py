@@ -27,7 +27,9 @@ class Split:
     """The fitted rows that are a fair draw, and so speak of traffic when they are left out."""
     test: np.ndarray
     leaked: np.ndarray
-    """Test rows that share a group with a fitted row. They are not new to the classifier, and no part of `test`."""
+    """Test rows that share a group with a fitted or a `tuned_on` row. They are not new, and no part of `test`."""
+    tuned_on: np.ndarray
+    """The rows that the encoder was tuned on, with their groups. They may be fitted on, and say nothing of it."""
     neighbours: np.ndarray
     """The unlabelled rows that may shape the classifier: one of each item that has no label, and none of a test
     row's group. A fitted row leans only on those that it `may_see`."""
@@ -49,7 +51,7 @@ class Split:
     def for_encoder(self) -> np.ndarray:
         """The rows that measure an encoder: chosen ones are no sample, and a test row's label steers nothing."""
         if self.data.tests_inferred:
-            return np.flatnonzero(self.data.known & (self.data.roles != CHOSEN))
+            return np.setdiff1d(np.flatnonzero(self.data.known & (self.data.roles != CHOSEN)), self.tuned_on)
         return self.scored
 
     def folds(self) -> Folds:
@@ -74,23 +76,24 @@ class Split:
 
     def labelled_traffic(self, rng: np.random.Generator) -> np.ndarray:
         """The random and test rows that a batch can be compared with, in random order."""
-        rows = np.append(self.scored, self.test)
+        rows = np.append(np.setdiff1d(self.scored, self.tuned_on), self.test)
         if self.mostly_distinct and not self.has_given_groups:
             return rng.permutation(rows)
         return self.one_of_each_group(rows, rng)
 
     def fair_rows(self, rng: np.random.Generator) -> np.ndarray:
         """Rows whose features are a fair draw, one from a group. Unlabelled, then test rows, make up a shortage."""
-        rows = self.one_of_each_group(self.scored, rng)
-        for more in (self._unseen_by_the_chooser, lambda: self.test):
+        rows = self.one_of_each_group(np.setdiff1d(self.scored, self.tuned_on), rng)
+        for more in (self.unseen_by_the_chooser, lambda: self.test):
             if len(rows) < _ENOUGH_FAIR_ROWS:
                 rows = self.one_of_each_group(np.append(rows, more()), rng)
         return rows
 
-    def _unseen_by_the_chooser(self) -> np.ndarray:
+    def unseen_by_the_chooser(self) -> np.ndarray:
         data = self.data
         tested = np.append(self.test, np.flatnonzero(~data.known & (data.roles == TEST)))
-        rows = np.flatnonzero(~data.known & (data.roles == RANDOM) & ~np.isin(self.groups, self.groups[tested]))
+        spoilt = np.isin(self.groups, self.groups[np.append(tested, self.tuned_on)])
+        rows = np.flatnonzero(~data.known & (data.roles == RANDOM) & ~spoilt)
         if len(self.scored) == len(self.fitted) or not len(rows) or data.roles[~data.known].any():
             return rows
         return rows[self.reserve(data.rounds.seed).draws[rows] < FIRST_SHARE]
@@ -142,16 +145,18 @@ def split_of(data: Dataset) -> Split:
     # A test that is yet to be labelled was drawn first, so there it is the fitted rows that give way.
     awaited = np.isin(groups, groups[~data.known & (data.roles == TEST)])
     fitted = fitted[~awaited[fitted]]
-    shared = np.isin(groups[test], groups[fitted])
+    tuned = np.zeros(len(data), bool) if data.tuned_on is None else np.isin(groups, groups[data.tuned_on])
+    shared = np.isin(groups[test], groups[fitted]) | tuned[test]
     apart = ~data.known & ~awaited & ~np.isin(items, items[data.known]) & ~np.isin(groups, groups[test[~shared]])
     return Split(
         data=data,
         grouping=grouping,
         fitted=fitted,
-        scored=fitted[data.roles[fitted] == RANDOM],
+        scored=fitted[(data.roles[fitted] == RANDOM) & ~tuned[fitted]],
         test=test[~shared],
         leaked=test[shared],
-        neighbours=np.flatnonzero(apart & (items == np.arange(len(data)))),
+        tuned_on=np.flatnonzero(tuned),
+        neighbours=np.flatnonzero(apart & ~tuned & (items == np.arange(len(data)))),
     )
 
 
