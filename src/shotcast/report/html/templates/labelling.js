@@ -58,15 +58,19 @@ function correct(item) {
   });
 }
 
-const FORMULA = /^\s*[=+\-@\uff1d\uff0b\uff0d\uff20]/;
+// A label that is typed into a sheet stands as typed, so a "q" after the key says that its apostrophe is ours.
+const [KEY, LABEL] = ["key", "label"].map(name => data.header.indexOf(name));
+const unmarked = key => key?.replace(/q$/, "");
+const FORMULA = /^'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]/;
 
 function save() {
   const quoted = cell => (typeof cell === "number" ? cell : `"${cell.replaceAll('"', '""')}"`);
-  const inert = label => (FORMULA.test(label) ? `'${label}` : label);
-  const given = labels(), column = data.header.indexOf("label");
-  const lines = data.rows.map((row, item) => row.with(column, inert(given.get(item) ?? "")).map(quoted).join(","));
+  const given = labels(), lines = data.rows.map((row, item) => {
+    const label = given.get(item) ?? "", inert = FORMULA.test(label), key = unmarked(row[KEY]);
+    return row.with(LABEL, inert ? `'${label}` : label).with(KEY, inert && key.startsWith("v3") ? `${key}q` : key).map(quoted).join(",");
+  });
   const sheet = [data.header.join(","), ...lines, ""].join("\n");
-  download(new Blob([/[^\x00-\x7f]/.test(sheet) ? "\ufeff" : "", sheet], { type: "text/csv" }), data.file);
+  download(new Blob(["\ufeff", sheet], { type: "text/csv" }), data.file);
   byId("kept").textContent = `Saved to your browser's downloads. Move it over ${data.file}, where the command wrote that.`;
   view.focus();
 }
@@ -83,10 +87,10 @@ function parsed(sheet) {
 
 async function load(file) {
   const [header, ...lines] = parsed(await file.text()), [key, label] = ["key", "label"].map(name => header.indexOf(name));
-  const items = new Map(data.rows.map((row, item) => [row[data.header.indexOf("key")], item]));
-  const own = label < 0 ? [] : lines.filter(line => items.has(line[key]));
-  const plain = cell => (cell.startsWith("'") && FORMULA.test(cell.slice(1)) ? cell.slice(1) : cell).trim();
-  const pairs = own.map(line => [items.get(line[key]), plain(line[label])]).filter(([, name]) => name);
+  const items = new Map(data.rows.map((row, item) => [unmarked(row[KEY]), item]));
+  const own = label < 0 ? [] : lines.filter(line => items.has(unmarked(line[key])));
+  const ours = line => (line[key].endsWith("q") || !line[key].startsWith("v3")) && line[label].startsWith("'") && FORMULA.test(line[label]);
+  const pairs = own.map(line => [items.get(unmarked(line[key])), line[label].slice(ours(line) ? 1 : 0).trim()]).filter(([, name]) => name);
   const garbled = pairs.some(([, name]) => name.includes("\ufffd"));
   if (pairs.length && !garbled) add(pairs, true);
   byId("kept").textContent = !own.length ? `${file.name} has none of this page's rows. Choose a saved ${data.file}.`
