@@ -42,11 +42,13 @@ def test_from_photos_to_predictions(photos, capsys):
     assert "9 rows of 48 dimensions in 3 classes" in capsys.readouterr().out
     assert run("fit photos --encoder model --layer layer2 --head cosine --normalize --out fitted") == 0
     expected = FewShotClassifier("cosine", normalize=True).fit(load("photos.safetensors"))
-    np.testing.assert_allclose(FewShotClassifier.load("fitted").coef_, expected.coef_)
+    features = load("photos.safetensors")
+    scores = FewShotClassifier.load("fitted").decision_function(features)
+    np.testing.assert_allclose(scores, expected.decision_function(features))
 
     (photos / "cat" / "00.png").write_bytes(b"no image")
     assert run("predict fitted photos --out new.csv") == 0
-    rows = table(Path("new.csv").read_text(encoding="utf-8"))
+    rows = table(Path("new.csv").read_text(encoding="utf-8-sig"))
     assert rows.pop(1)["label"] == "" and "1 unreadable image" in capsys.readouterr().err
     assert [row["label"] for row in rows] == [row["id"].split("/")[0] for row in rows] and len(rows) == 9
     assert all(row["runner_up"] != row["label"] and float(row["score"]) > float(row["runner_up_score"]) for row in rows)
@@ -133,7 +135,7 @@ def test_ctrl_c_leaves_the_earlier_predictions(monkeypatch, capsys):
     blobs().save("a")
     run("fit a --out fitted")
     Path("new.csv").write_text("earlier")
-    monkeypatch.setattr("shotcast.classifier.predictions.write_rows", interrupted)
+    monkeypatch.setattr("shotcast.core.spreadsheets.write_rows", interrupted)
     assert run("predict fitted a --out new.csv") == 130 and "Interrupted" in capsys.readouterr().err
     assert Path("new.csv").read_text() == "earlier" and len(list(Path().iterdir())) == 3
 

@@ -50,7 +50,7 @@ def test_no_output_replaces_a_file_that_was_read():
     ):
         with pytest.raises(InputError, match="would be lost"):
             read(Path(path), source, [None, output])
-    assert len(read(Path("x.npy"), Source(), [shard])) == 12
+    assert len(read(Path("x.npy"), Source(), [write(Path("notes.txt"), "Any other file")])) == 12
 
 
 def blobs(rows):

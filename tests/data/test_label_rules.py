@@ -98,9 +98,7 @@ def test_minus_one_is_asked_about_where_the_numbers_have_names():
         (["-2", "-1", "0", "1"], []),
         (["NA", "EU"], []),
         (["cat", "unknown"], ["placeholder_label"]),
-        (["a", "b", "a|c"], ["several_labels"]),
-        (["a, b", "b, c", "c, a"], ["several_labels"]),
-        (["['a']", "['b']", "['a', 'b']"], ["several_labels"]),
+        (["[0.5, 1.5]", "[draft]"], []),
         (["haze", "road", "haze road"], ["several_labels"]),
         (["tabby, tabby cat", "tiger cat", "birds/crow", "birds/owl", "c", "c++"], []),
     ],
@@ -111,12 +109,11 @@ def test_what_cannot_be_known_stays_as_it_is(labels, expected):
 
 
 def test_a_test_file_is_spelt_as_the_first():
-    first = read_rows(csv(["ice cream", "dog"]), Layout())
+    csv(["ice cream", "dog"])
     test = csv(["icecream", "Dog", "Dog"], "test.csv")
     with pytest.raises(InputError, match="'Dog' / 'dog'"):
-        read_rows(test, Layout(further=True, first=first))
-    rows = read_rows(test, Layout(further=True, first=first, label_case="merge"))
-    assert rows.labels.tolist() == ["ice cream", "dog", "dog"]
+        load("a.csv", test=test)
+    assert load("a.csv", test=test, label_case="merge").labels.tolist()[2:] == ["ice cream", "dog", "dog"]
     emb = load("a.csv", test=csv(["dog", "nan", "dog "], "test.csv"))
     assert (emb.labels.tolist(), emb.rounds.blank_tests) == (["ice cream", "dog", "dog", "dog"], 1)
 

@@ -105,7 +105,7 @@ def test_an_array_for_each_class_and_one_hot_labels(tmp_path):
     assert load(tmp_path / "x.npy").labels.tolist() == CODES.tolist()
     np.savez(tmp_path / "a.npz", train=X[:5], bus=X[5:])
     assert load(tmp_path / "a.npz").counts.tolist() == [7, 5]
-    np.savez(tmp_path / "a.npz", features=X, labels=1 - np.eye(3)[CODES])
+    np.savez(tmp_path / "a.npz", features=X, labels=0.5 * np.eye(3)[CODES])
     with pytest.raises(InputError, match="one value for each row"):
         load(tmp_path / "a.npz")
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from tables import LABELS, SERIES, TEXTS, X, by_row, caveat, numbered, png, table, write
 
-from shotcast import InputError, Project, Unlabelled, embed, load
+from shotcast import FewShotClassifier, InputError, Project, Unlabelled, embed, load
 from shotcast.data.read.loading import read_either
 from shotcast.data.rows import Layout
 
@@ -108,3 +108,26 @@ def test_a_project_takes_a_frame_or_a_series_under_its_index(frame):
     project = Project("one", numbered)
     assert project.add(rows, label="kind") == INDEX and project.labels() == dict(zip(INDEX, LABELS, strict=True))
     assert Project("two", numbered).add(rows["text"]) == INDEX
+
+
+def test_a_classifier_labels_a_frame_or_a_series_under_its_index(frame):
+    rows = frame({"id": range(12), "text": TEXTS, "label": LABELS}, index=[7, 7, *INDEX[2:]])
+    model = FewShotClassifier("ncc", encoder=lambda texts: [X[TEXTS.index(text)] for text in texts]).fit(TEXTS, LABELS)
+    for given in (rows, rows["text"]):
+        found = model.label(given).to_frame()
+        assert found.index.equals(rows.index) and (found["input"].tolist(), found["label"].tolist()) == (TEXTS, LABELS)
+    assert [row.id for row in model.label(rows, id="id")] == list(range(12))
+    assert model.predict(rows[["text"]]).tolist() == LABELS
+
+
+def test_a_classifier_takes_a_frames_features_by_name_or_as_they_are(frame):
+    rows = frame({**SERIES, "label": LABELS}, index=INDEX)
+    by_name, bare = FewShotClassifier("ncc").fit(load(rows)), FewShotClassifier("ncc").fit(X, LABELS)
+    for found in (by_name.label(rows.iloc[:, ::-1]), bare.label(rows), bare.label(frame(X, index=INDEX))):
+        assert [(row.id, row.label) for row in found] == list(zip(INDEX, LABELS, strict=True))
+
+
+def test_every_line_to_predict_gets_a_line():
+    model = FewShotClassifier("ncc", encoder=numbered).fit(TEXTS, LABELS)
+    found = model.label(table(Path("a.csv"), text=[TEXTS[0], "", TEXTS[1], "", TEXTS[2]]))
+    assert [row.note for row in found] == [None, "empty text", None, "empty text", None]

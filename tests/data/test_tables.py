@@ -216,7 +216,7 @@ def test_groups_are_read_when_named(saved):
         ("\n \n", "no rows"),
         ("text,label,length\nhello,a,5\nbye,b,3\n", "give --encoder"),
         ('{"label": "a", "v": [1, 2]}\n{"label": "b", "v": [1,', "line 2: not JSON"),
-        ('{"label": ["a"], "v": [1, 2]}\n{"label": ["b", "c"], "v": [1, 3]}', "one value for each row"),
+        ('{"label": [1], "v": [1, 2]}\n{"label": [0.5, 2], "v": [1, 3]}', "one value for each row"),
     ],
 )
 def test_what_is_ambiguous_or_broken_gets_its_cause(saved, content, message):
@@ -251,7 +251,7 @@ cells = st.text(st.sampled_from("ab7 ,;|\t\n\"'é=#."), min_size=1, max_size=12)
 def test_any_texts_and_labels_survive(tmp_path_factory, rows, delimiter):
     path = tmp_path_factory.mktemp("table") / "a.csv"
     path.write_text(text([["text", "label"], *rows], delimiter), encoding="utf-8")
-    read = read_either(path, Layout(column="text"), examples_first=True)
+    read = read_either(path, Layout(column="text", separator="none"), examples_first=True)
     assert list(zip(read.values, read.labels, strict=True)) == rows
 
 

@@ -165,6 +165,24 @@ def labelled(labels, path="1.csv", given=None):
     return saved([line | {"label": label} for line, label in zip(lines, labels, strict=True)], path)
 
 
+def test_an_apostrophe_stays_unless_the_page_put_it_there():
+    lines = filled(suggest(pool(), count=3))
+    typed = [("'=quoted", ""), ("'-1", "q"), ("'-1", "")]  # the last was copied from the one before
+    saved(
+        [line | {"label": label, "key": line["key"] + mark} for line, (label, mark) in zip(lines, typed, strict=True)]
+    )
+    assert with_sheets(pool(), "1.csv").classes == ("'=quoted", "-1")
+
+
+def test_a_command_takes_a_word_for_no_label_and_a_dated_pile(capsys):
+    columns = {"date": [f"2024-03-0{1 + row % 4}" for row in range(ROWS)], "channel": ["mail", "chat"] * (ROWS // 2)}
+    table(Path("pile.csv"), **columns, text=TEXTS[:ROWS], embedding=FEATURES[:ROWS].tolist())
+    assert main(["suggest", "pile.csv", "--count", "30"]) == 0
+    saved([line | {"label": ["a", "b", "none"][place % 3]} for place, line in enumerate(read("round-1.csv"))])
+    assert main(["fit", "pile.csv", "1.csv", "--no-label=none", "--out", "model"]) == 0
+    assert "20 rows of 2 classes" in capsys.readouterr().out
+
+
 def test_a_word_for_no_label_is_no_class():
     sheet = labelled(["a", "none", "b", "nan"])
     assert with_sheets(pool(), sheet, no_label="none").classes == ("a", "b")

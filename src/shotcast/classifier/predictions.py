@@ -1,17 +1,19 @@
 """All that a classifier has to say of some rows: what `shotcast predict` writes."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shotcast.classifier.model import REFIT, Model
-from shotcast.core.atomic import replacing
+from shotcast.core.atomic import replacing, write_text
 from shotcast.core.caveats import Caveat, Kind, gathered
 from shotcast.core.results import Label
-from shotcast.core.spreadsheets import write_rows
+from shotcast.core.spreadsheets import write_csv
 from shotcast.data.features import Features
 from shotcast.data.rows import Rows
 from shotcast.learning.learner import Scorer
@@ -70,8 +72,35 @@ class Predictions(Sequence[Prediction]):
         return self.rows[index]
 
     def to_csv(self, path: str | PathLike[str]) -> None:
-        with replacing(path) as scratch, open(scratch, "w", encoding="utf-8", errors="replace", newline="") as file:
-            write_rows(file, Prediction._fields, self.rows)
+        write_csv(path, Prediction._fields, self.rows)
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame, whose index is the ids."""
+        import pandas
+
+        return pandas.DataFrame(self.rows, columns=Prediction._fields).set_index("id")
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """As Parquet, JSON Lines or JSON by the extension, which keep every text as it is; or else as CSV."""
+        suffix = Path(path).suffix.lower()
+        lines = (json.dumps(row._asdict(), ensure_ascii=False, default=str) for row in self.rows)
+        if suffix in (".parquet", ".pq"):
+            self._to_parquet(path)
+        elif suffix in (".jsonl", ".ndjson"):
+            write_text(path, "\n".join(lines) + "\n")
+        elif suffix == ".json":
+            write_text(path, "[\n" + ",\n".join(lines) + "\n]\n")
+        else:
+            self.to_csv(path)
+
+    def _to_parquet(self, path: str | PathLike[str]) -> None:
+        import pyarrow.parquet
+
+        from shotcast.data.read.records import as_chunks
+
+        columns = [pyarrow.chunked_array(as_chunks(list(cells))) for cells in zip(*self.rows, strict=True)]
+        with replacing(path) as scratch:
+            pyarrow.parquet.write_table(pyarrow.table(columns, names=Prediction._fields), scratch)
 
 
 def predictions(batches: Sequence[Batch], model: Model) -> Predictions:

@@ -19,11 +19,12 @@ from shotcast.core.errors import InputError, listing
 from shotcast.core.files import as_path, file_format
 from shotcast.core.results import Progress
 from shotcast.core.tensors import open_tensors
-from shotcast.data.checks import as_features, as_names, check_options
+from shotcast.data.checks import as_features, as_names, as_text, check_options
 from shotcast.data.dataset import NEAR_COPIES, NO_GROUPS
 from shotcast.data.embeddings import Embeddings, Unlabelled
 from shotcast.data.identity import check_same_encoder
 from shotcast.data.read.examples import image_rows, is_image
+from shotcast.data.read.frames import index_of, is_frame, is_source
 from shotcast.data.read.in_memory import as_examples
 from shotcast.data.read.loading import read_either
 from shotcast.data.read.parts import read_parts
@@ -67,12 +68,11 @@ class Predictor:
 
     def read(self, paths: Sequence[str | os.PathLike[str]], **layout: Any) -> Iterator[Rows]:
         """Files and folders, with each run of single images as one input."""
-        where = Layout(labelled=False, expected=self._expected, **layout)
         for images, some in groupby((Path(os.path.expanduser(path)) for path in paths), is_image):
             if images:
                 yield image_rows(list(some))
             else:
-                yield from (read_either(path, where, examples_first=self._embeds) for path in some)
+                yield from (self._table(path, **layout) for path in some)
 
     @property
     def _expected(self) -> tuple[str, ...] | None:
@@ -86,9 +86,9 @@ class Predictor:
     def labelled(self, given: Any, labels: Any = None, **reading: Any) -> Rows:
         """Rows to test on: a file or a folder, `Embeddings`, or examples or features with their `labels`."""
         check_options(reading, Reading)
-        if isinstance(given, str | os.PathLike) and labels is None:
-            # Labels are spelt as the classifier's are.
-            layout = Layout(expected=self._expected, first=Rows(self.model.classes, self.model.classes), **reading)
+        if is_source(given) and labels is None:
+            classes, several = frozenset(map(as_text, self.model.classes)), not self.model.scorer.task.exclusive
+            layout = Layout(expected=self._expected, classes=classes, several=several, **reading)
             return read_parts(partial(read_either, examples_first=self._embeds), given, layout)[0]
         rows, group = self._rows(given) or Rows(to_host(as_features(given))), reading.pop("group", None)
         if reading or not (group is None or str(group) in (NO_GROUPS, NEAR_COPIES)):
@@ -141,8 +141,23 @@ class Predictor:
             raise InputError("Give something to label: images, a folder, a table or a text file.")
         batches = []
         for files, some in groupby(inputs, lambda each: isinstance(each, os.PathLike)):
-            batches += [self.batch(each, progress) for each in (self.read(list(some), **layout) if files else some)]
+            if files:
+                batches += [self.batch(rows, progress) for rows in self.read(list(some), **layout)]
+            else:
+                batches += [self._indexed(each, progress, layout) for each in some]
         return predictions(batches, self.model)
+
+    def _indexed(self, given: Any, progress: Progress | None, layout: dict[str, Any]) -> Batch:
+        """Rows in memory. Those of a DataFrame or a Series go by its index."""
+        batch = self.batch(self._table(given, **layout) if is_frame(given) and layout else given, progress)
+        index = None if layout.get("id") else index_of(given, as_it_is=True)
+        return batch if index is None else replace(batch, given=replace(batch.given, ids=index))
+
+    def _table(self, source: Any, **layout: Any) -> Rows:
+        check_options(layout, Reading)
+        return read_either(
+            source, Layout(labelled=False, expected=self._expected, **layout), examples_first=self._embeds
+        )
 
     def _rows(self, given: Any) -> Rows | None:
         if isinstance(given, Embeddings | Unlabelled):
@@ -151,11 +166,10 @@ class Predictor:
             tuned_on = None if data.tuned_on is None else data.tuned_on[given.rows]
             values = to_host(data.features.whole.view(given.rows))
             return Rows(values, tuned_on=tuned_on, **{name: getattr(given, name) for name in parts})
-        rows = given if isinstance(given, Rows) else as_examples(given, self.model.provenance.modality)
-        wanted = self.model.columns or ()
-        if rows is None and len(wanted) > 1 and (known := [n for n in wanted if n in getattr(given, "columns", ())]):
-            return Rows(given[known].to_numpy(), columns=tuple(known))
-        return rows
+        if is_frame(given):
+            bare = given.shape[1] == self.model.dimensions and not self._expected and to_host(given).dtype != object
+            return None if bare else self._table(given)
+        return given if isinstance(given, Rows) else as_examples(given, self.model.provenance.modality)
 
     def _by_name(self, batch: Batch) -> Batch:
         given, wanted = batch.given.columns, self.model.columns

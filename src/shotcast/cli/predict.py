@@ -39,7 +39,7 @@ def predict(
     paths
         Images, folders of images, tables of texts or paths, text files with a text on each line, or features.
     out
-        The CSV file to write. By default, standard output.
+        The file to write: CSV, or by its extension, Parquet or JSON Lines. By default, CSV on standard output.
     column
         The column or array of texts, image paths or features. By default, those that the classifier was fitted on.
     id
@@ -63,7 +63,7 @@ def predict(
 
     notes = console(stderr=True)
     if out is not None:
-        found.to_csv(out)
+        found.save(out)
         labelled = count(sum(row.note is None for row in found), "row")
         accepted = "" if found[0].accepted is None else f", accepted {sum(bool(row.accepted) for row in found):,}"
         console().print(text(f"Labelled {labelled}{accepted}, and wrote {out}"), soft_wrap=True)

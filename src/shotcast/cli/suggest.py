@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from shotcast.classifier.model import validate
-from shotcast.cli.add import bring_in
+from shotcast.classifier.model import measure
+from shotcast.cli.add import Switch, bring_in
 from shotcast.cli.inputs import Source, read_pool
 from shotcast.cli.learning import HeadName, Learning
 from shotcast.cli.progress import progress_bar
@@ -18,6 +18,7 @@ from shotcast.core.caveats import about
 from shotcast.core.errors import InputError, fraction
 from shotcast.core.errors import count as counted
 from shotcast.core.files import as_path
+from shotcast.learning.heads import Head
 from shotcast.project.blank import check_filled
 from shotcast.project.piles import gather
 from shotcast.project.sheets import is_sheet
@@ -35,6 +36,7 @@ def suggest(
     *sheets: Path,
     count: int = 100,
     random: int | None = None,
+    several: Switch = False,
     by: str | None = None,
     out: Path | None = None,
     html: Path | None = None,
@@ -66,6 +68,8 @@ def suggest(
         The rows to suggest, random and test rows included.
     random
         How many of a pile's rows are a random draw, which measures the classifier. By default, a quarter.
+    several
+        A row takes any number of tags, typed as `a; b`, or `none`. Later rounds of a pile know it from its sheets.
     by
         Whom a project's rows are for. Two people get different rows.
     out
@@ -82,12 +86,12 @@ def suggest(
         check_new(new)
     check_outputs(out, html)
     if html is not None and is_sheet(as_path(path), source.encoding):
-        write_page_for(path, sheets, html, source.encoding)
+        write_page_for(path, sheets, html, source)
         return console().print(text(f"Label the rows of {path} in {html}, and save over it."), soft_wrap=True)
     if not is_project(path):
-        return _from_pile(path, sheets, count, random, out, html, target, head, learning, source)
-    if random is not None or head != "auto" or learning != Learning():
-        raise InputError("A project sets its own mix of rows and its own classifier. Leave out those flags.")
+        return _from_pile(path, sheets, count, random, several, out, html, target, head, learning, source)
+    if random is not None or several or head != "auto" or learning != Learning():
+        raise InputError("A project sets its own mix of rows, kind of label and classifier. Leave out those flags.")
     project = existing(path, source, target=target)
     lines = [bring_in(project, sheet, source, by=by) for sheet in sheets]
     out = _new_sheet(out, html, project.rounds + 1)
@@ -110,6 +114,7 @@ def _from_pile(
     sheets: Sequence[Path],
     count: int,
     random: int | None,
+    several: bool,
     out: Path | None,
     html: Path | None,
     target: float | None,
@@ -117,22 +122,24 @@ def _from_pile(
     learning: Learning,
     source: Source,
 ) -> None:
-    options, tests, reading = learning.options(), 0, source
+    learning.options()  # refuse a slip before the embedding, not after it
+    tests, reading = 0, source
     if source.test and re.fullmatch(r"\d*\.?\d+%?", source.test) and not Path(source.test).exists():
         number = float(source.test.removesuffix("%"))
         tests = round(number * count / 100 if "%" in source.test else number * count if "." in source.test else number)
         reading = replace(source, test=None)
     pile = gather(read_pool(path, reading, [html]), sheets, source)
+    pile = replace(pile, several=pile.several or several)
     check_filled(sheets, source.encoding)
     if learning.seed and pile.seed not in (None, learning.seed):
         raise InputError(f"The sheets were made with --seed {pile.seed}, which fixed the test rows. Leave it out.")
     seed, out = learning.seed if pile.seed is None else pile.seed, _new_sheet(out, html, pile.data.rounds.last + 1)
 
-    emb, standing = learning.prepared(pile.data, source) if len(pile.data.task) > 1 else None, None
+    emb, standing = learning.prepared(pile.data, source) if len(pile.data.task.values) > 1 else None, None
     pile = replace(pile, data=emb.dataset) if emb else pile
     picked = next_round(pile, count, tests, random, seed, head)
     if emb and len(set(emb.dataset.labels[emb.split.fitted].tolist())) > 1:
-        standing = validate(emb, head=head, **options)
+        standing = measure(*learning.fit(emb, Head(head), source))
         if not emb.rounds.look:  # before the first round, a promise would be a look unpaid for
             standing = replace(standing, guarantee=None, acceptance=None)
     screen, given, other_head = console(), [path, *sheets, out], None if head == "auto" else head
@@ -179,5 +186,6 @@ def _written(picked: Suggestions, out: Path, html: Path | None) -> str:
         counted(number, f"{role} row") for role in ("random", "test") if (number := int((picked.roles == role).sum()))
     ]
     how = f"Label them in {html} and save over that sheet" if html else "Fill in its column `label`"
+    how += ", with tags as in `a; b`, or `none` where no tag applies" if picked.several and not html else ""
     among = f", with {' and '.join(drawn)}" if drawn else ""
     return f"Round {picked.round}: wrote {counted(len(picked.rows), 'row')} to {out}{among}. {how}."

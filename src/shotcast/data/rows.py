@@ -10,8 +10,10 @@ from typing import Any, Literal
 import numpy as np
 
 from shotcast.core.errors import listing
+from shotcast.core.results import Label
 from shotcast.data.provenance import Provenance
 from shotcast.data.rounds import Rounds
+from shotcast.data.tags import TagSet
 
 UNLABELLED = "unlabelled"
 """The role of a row with no label, until `Embeddings` keeps such rows apart."""
@@ -23,7 +25,7 @@ class Reading:
     """Where an input keeps what, as flags and as keywords. What is not named is looked for under its usual names."""
 
     label: str | None = None
-    """The column or array of labels, or a file with one label for each row."""
+    """The column or array of labels, or a file of them. `tag_*` or `a,b` picks a column of yes and no for each tag."""
     column: str | None = None
     """The column or array of features, texts or image paths. `emb_*` or `title,text` picks several."""
     id: str | None = None
@@ -42,6 +44,12 @@ class Reading:
     """A value that is a class, though it looks like no label, such as -1 or nan."""
     label_case: Literal["merge", "keep"] | None = None
     """Whether labels that differ only in letter case are merged into one class, or kept apart."""
+    separator: str | None = None
+    """What joins a row's tags in one cell, such as `;`. Or `none`, where such marks are part of the names."""
+    blank: Literal["no-tag", "unlabelled"] | None = None
+    """What an empty cell of tags means."""
+    tag: str | None = None
+    """Where each row is a yes or no for one tag: the column that names it."""
     encoding: str | None = None
     """The encoding of text files that are not Unicode, such as cp1250."""
     metadata: Path | None = None
@@ -65,7 +73,11 @@ class Layout(Reading):
     further: bool = False
     """Whether this is a file beside the first, which may lack its columns of ids, groups and roles."""
     first: Rows | None = None
-    """The first file's rows, whose groups and spellings of labels a further file follows."""
+    """The first file's rows, whose groups a further file follows."""
+    classes: frozenset[str] = frozenset()
+    """Those of the first file or of a classifier, as which the labels are spelt."""
+    several: bool | None = None
+    """Whether rows have tags, where that is settled already."""
     apart: frozenset[str] = frozenset()
     """The real paths of the other inputs, which are no part of a folder that holds them."""
 
@@ -106,6 +118,17 @@ class Rows:
         """Whether the values are yet to be embedded."""
         return not isinstance(self.values, np.ndarray)
 
+    @property
+    def classes(self) -> set[Label]:
+        """Or tags."""
+        return set() if self.labels is None else classes_in(self.labels[~self.having(UNLABELLED)])
+
+    @property
+    def several(self) -> bool | None:
+        """Whether the labels are tags. None where there are none."""
+        labelled = np.flatnonzero(~self.having(UNLABELLED))
+        return isinstance(self.labels[labelled[0]], TagSet) if self.labels is not None and len(labelled) else None
+
     def having(self, role: str) -> np.ndarray:
         usual = UNLABELLED if self.labels is None else "random"
         return np.full(len(self), role == usual) if self.roles is None else self.roles == role
@@ -141,6 +164,10 @@ class Rows:
             ids = ids.copy()
             ids[blank] = [row if ids[row] is None else ids[row] for row in blank]
         return replace(self, roles=roles, ids=ids, rounds=replace(self.rounds, blank_tests=tests))
+
+
+def classes_in(labels: np.ndarray) -> set[Label]:
+    return {name for label in set(labels.tolist()) for name in (label if isinstance(label, TagSet) else [label])}
 
 
 def where(rows: Any, lines: Sequence[int] | None) -> str:

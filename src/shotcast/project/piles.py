@@ -42,13 +42,14 @@ class Pile:
     seed: int | None = None
     version: int = SHEET.version
     several: bool = False
+    """Whether its sheets ask for tags, though it may have none yet."""
 
     def reserve(self, split: Split, seed: int) -> Reserve:
         return split.reserve(seed) if self.version > 1 else Reserve(self.data, self.data.groups, seed, FIRST_SHARE)
 
     def labelled(self) -> Dataset:
-        if len(classes := self.data.task.classes) < 2:
-            found = f"only the label {classes[0]!r}" if classes else "no labels"
+        if len(labels := self.data.task.values) < 2:
+            found = f"only the label {str(labels[0])!r}" if labels else "no labels"
             raise InputError(f"The sheets hold {found} so far. Fill in more, or run `shotcast suggest` for other rows.")
         return self.data
 
@@ -79,22 +80,23 @@ def with_sheets(pool: Any, sheets: Iterable[str | PathLike[str]], **options: Any
     return Embeddings.of(gather(as_pool(pool), paths, Reading(**options)).labelled())
 
 
-def gather(data: Dataset, sheets: Sequence[str | PathLike[str]], reading: Any) -> Pile:
-    reading = reading if isinstance(reading, Reading) else Reading(encoding=reading)
+def gather(data: Dataset, sheets: Sequence[str | PathLike[str]], reading: Reading) -> Pile:
     if data.known.all():
         raise InputError(_NO_POOL)
     data, read = data.with_numbered_pool(), [read_sheet(as_path(path), reading.encoding) for path in sheets]
     entries, caveats = [entry for some, _ in read for entry in some], [note for _, notes in read for note in notes]
+    told = any(entry.several for entry in entries) or reading.separator not in (None, "none")
+    several = not data.task.exclusive if data.known.any() else told or None
     if not entries:
-        return Pile(data)
+        return Pile(data, several=bool(several))
     if len(seeds := {entry.seed for entry in entries} - {None}) > 1:
         raise InputError("The sheets were made with different seeds, so their test rows are no fair draw. Keep one's.")
     if stray := next((entry for entry in entries if not entry.role), None):
         raise InputError(f"{stray.place}: this sheet is a project's. Bring it in with: shotcast add PROJECT SHEET")
     version = 1 if any(entry.version == 1 for entry in entries) else SHEET.version
-    pile = Pile(data, seed=next(iter(seeds), None), version=version, several=any(entry.several for entry in entries))
+    pile = Pile(data, seed=next(iter(seeds), None), version=version, several=bool(several))
     lines = _by_row([row for some, _ in read for row in rows_of(data, some)], entries)
-    labels, notes = labels_of([some for some, _ in read], data.task.classes, reading)
+    labels, notes = labels_of([some for some, _ in read], data.task.classes, reading, several)
     reserve = pile.reserve(split_of(data), pile.seed or 0)
     roles = _roles(lines, reserve, caveats)
     filled = {row: found for row, some in lines.items() if (found := _filled(some, labels, caveats))}

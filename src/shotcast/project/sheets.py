@@ -15,7 +15,6 @@ from pathlib import Path
 
 import numpy as np
 
-from shotcast.core.atomic import check_new as check_new
 from shotcast.core.errors import InputError, listing
 from shotcast.core.spreadsheets import unescaped
 from shotcast.core.versions import Format
@@ -144,7 +143,7 @@ def _entry(place: str, turn: str, name: str, example: str, label: str, role: str
         SHEET.upgrade({}, version := int(parts["version"]), place)
         entry = replace(
             entry,
-            label=unescaped(label).strip(),
+            label=unescaped(label).strip() if parts["quoted"] or version < 3 else label,
             key=parts[0].removesuffix("q"),
             version=version,
             seed=int(parts["seed"]),

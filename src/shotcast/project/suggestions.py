@@ -34,10 +34,11 @@ class Suggestions(Result):
     seed: int = field(repr=False)
     classes: tuple[Label, ...] = field(repr=False)
     """Those that have been named so far."""
+    several: bool = field(repr=False, default=False)
+    """Whether a row takes any number of tags."""
     caveats: tuple[str, ...]
     _data: Dataset = field(repr=False)
     _version: int = field(repr=False, default=SHEET.version)
-    _several: bool = field(repr=False, default=False)
 
     @property
     def ids(self) -> np.ndarray:
@@ -54,7 +55,7 @@ class Suggestions(Result):
         return self._data, np.flatnonzero(~self._data.known)[self.rows]
 
     def lines(self) -> list[list[object]]:
-        return sheet_lines(*self.in_pile(), self.roles.tolist(), self.round, self.seed, self._version, self._several)
+        return sheet_lines(*self.in_pile(), self.roles.tolist(), self.round, self.seed, self._version, self.several)
 
     def to_csv(self, path: str | PathLike[str]) -> None:
         """Write a sheet to fill in, which `shotcast.with_sheets` reads back. It never replaces a file."""
@@ -62,15 +63,22 @@ class Suggestions(Result):
 
 
 def suggest(
-    embeddings: Any, *, count: int = 100, test: int = 0, random: int = 0, seed: int = 0, head: str | Head = "auto"
+    embeddings: Any,
+    *,
+    count: int = 100,
+    test: int = 0,
+    random: int = 0,
+    seed: int = 0,
+    head: str | Head = "auto",
+    several: bool = False,
 ) -> Suggestions:
     """The next `count` of the unlabelled rows to label. `test` and `random` of them are fair draws, in those roles.
 
     `embeddings` is `Embeddings` with unlabelled rows; or where nothing is labelled yet, an array or `Unlabelled`; or a
     file or a DataFrame. Keep one `seed` for all rounds: it fixes the reserve that fair rows come from. A `Project`
-    keeps these books for you.
+    keeps these books for you. With `several`, the sheet of a pile that has no labels yet asks for tags.
     """
-    return next_round(Pile(as_pool(embeddings)), count, test, random, seed, head)
+    return next_round(Pile(as_pool(embeddings), several=several), count, test, random, seed, head)
 
 
 def next_round(pile: Pile, count: int, test: int, random: int | None, seed: int, head: str | Head) -> Suggestions:
@@ -83,6 +91,10 @@ def next_round(pile: Pile, count: int, test: int, random: int | None, seed: int,
     check_limit("suggestions", count)
     if pile.data.known.all():
         raise InputError("Every row has a label. Give the rows to choose from as `unlabelled`, or with --unlabelled.")
+    if pile.several and pile.data.known.any() and pile.data.task.exclusive:
+        raise InputError(
+            "The labelled rows have one label each, not tags. Leave out --several, or give --separator ';'."
+        )
     if sum(wanted.values()) > count:
         raise InputError(f"{sum(wanted.values())} fair rows is more than count={count}, which has them. Raise count.")
     split, rng, caveats = split_of(pile.data), np.random.default_rng(seed), []
@@ -119,7 +131,7 @@ def next_round(pile: Pile, count: int, test: int, random: int | None, seed: int,
         caveats=tuple(caveats),
         _data=pile.data,
         _version=pile.version,
-        _several=pile.several,
+        several=pile.several or not pile.data.task.exclusive,
     )
 
 

@@ -42,6 +42,7 @@ def as_round(store: Store, embedded: Embedded, numbers: Sequence[int], examples:
         round=turn,
         seed=store.setting("seed"),
         classes=tuple(History(store).classes),
+        several=bool(store.setting("several")),
         caveats=(),
         _data=data if data.examples is None else replace(data, examples=tuple(each or "" for each in examples)),
     )
@@ -61,7 +62,8 @@ def take_sheet(
     with store.writing():
         history = History(store)
         since = store.setting(f"round {entries[0].round}", store.last_event)
-        labels, caveats = labels_of([entries], history.classes, reading, partial(_present_names, history, since))
+        several, renamed = bool(store.setting("several")), partial(_present_names, history, since)
+        labels, caveats = labels_of([entries], history.classes, reading, several, renamed)
         filled = {number: entry for number, entry in lines if entry in labels}
         for number, entry in lines:
             if entry in labels and labels[entry] != labels[filled[number]]:

@@ -66,8 +66,8 @@ def read_delimited(text: Text, *, always: bool, gaps: bool) -> Table | None:
 
 
 def _filled(row: list[str]) -> int:
-    """A row's width, less its empty cells at the end."""
-    width = len(row)
+    """A row's width, less its empty cells at the end. The fence of a block of Markdown is empty."""
+    width = 0 if len(row) == 1 and re.fullmatch(r"```\w*", row[0]) else len(row)
     while width and not row[width - 1].strip():
         width -= 1
     return width

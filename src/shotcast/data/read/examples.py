@@ -19,6 +19,7 @@ from shotcast.data.read.folders import IMAGES, walk
 from shotcast.data.read.images import depth_caveats
 from shotcast.data.read.names import like, quoted
 from shotcast.data.read.table import NoContentError, Table
+from shotcast.data.read.tag_tables import is_yes_or_no
 from shotcast.data.rows import Layout, Rows
 
 
@@ -74,7 +75,9 @@ def _texts(table: Table, layout: Layout) -> list[str]:
     asked = {names.plain_name(str(name)) for name in (layout.label, layout.group, layout.role) if name is not None}
     labels = table.called(asked | set(names.ANY_LABEL))
     texts = [name for name in table.columns if table.noun != "array" and table.kind(name) in ("text", "image")]
-    return [name for name in texts if name not in labels]
+    return [
+        name for name in texts if name not in labels and (like(name, *names.TEXTS) or not is_yes_or_no(table, name))
+    ]
 
 
 def column_rows(table: Table, columns: list[str], layout: Layout, used: list[str]) -> Rows:

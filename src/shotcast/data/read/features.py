@@ -60,7 +60,7 @@ def read_features(table: Table, columns: list[str] | None, found: Annotations) -
     labels = labels if labels is not None and len(found.unlabelled) < len(labels) == table.rows else None
     skip = [] if labels is None else found.unlabelled
     used = set(found.used.values()) if found.table.path == table.path else {found.used.get("ids", "")}
-    used |= found.guessed.keys()
+    used |= found.further.keys()
     if columns is None:
         rows = _guessed(table, used, labels, skip)
     elif len(columns) == 1 and (table.noun == "array" or table.kind(columns[0]) == "vector"):

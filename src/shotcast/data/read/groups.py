@@ -9,7 +9,8 @@ from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, count
 from shotcast.data.checks import as_text
 from shotcast.data.read import names
-from shotcast.data.read.columns import Annotations, read_names
+from shotcast.data.read.cells import read_names
+from shotcast.data.read.columns import Annotations
 from shotcast.data.read.names import like, plain_name, quoted
 from shotcast.data.read.table import Table
 from shotcast.data.rows import Layout
@@ -55,7 +56,7 @@ def with_guessed_groups(
     choice = f"groups: {name!r}, unless --group none"
     if gaps:
         choice += f", with {count(len(gaps), 'row')} in no group"
-    return replace(found, cells=found.cells | {"groups": groups}, guessed={name: choice})
+    return replace(found, cells=found.cells | {"groups": groups}, further=found.further | {name: choice})
 
 
 def _groups(table: Table, name: str, layout: Layout) -> tuple[np.ndarray, list[int]]:

@@ -25,6 +25,9 @@ def as_examples(values: Any, modality_name: str | None) -> Rows | None:
     modality = modality_of(modality_name)
     if isinstance(values, str | os.PathLike | Image.Image):
         raise InputError("Give a list of examples, even of one: put this one in square brackets.")
+    if getattr(values, "ndim", None) == 2 and values.shape[1] == 1 and hasattr(values, "astype"):
+        column = np.asarray(values)[:, 0]
+        values = column if column.dtype.kind in "OUT" else values
     stacked = modality.has_pixels and _is_pixels(values) and values.ndim > 2
     if stacked and values.ndim == 3 and values.shape[2] in (3, 4):
         raise InputError(f"An array of shape {values.shape} is one image. Put it in square brackets.")

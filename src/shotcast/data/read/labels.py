@@ -10,8 +10,10 @@ import numpy as np
 
 from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, listing, one_of
-from shotcast.data.checks import as_names, as_text
-from shotcast.data.rows import UNLABELLED, Layout, Reading
+from shotcast.data.checks import as_names, as_text, of_one_kind
+from shotcast.data.read.table import Table
+from shotcast.data.rows import Layout, Reading
+from shotcast.data.tags import TagSet
 
 _PLACEHOLDER = r"-1|-100|-9{2,}|none|null|nil|#?n/a|<?na>?|\\n|\?+|-+|unknown|unlabell?ed|missing|todo|tbd"
 
@@ -27,7 +29,7 @@ def read_labels(
     kept = words(layout.keep_label)
     blank = sorted({*blank, *rows_labelled(labels, no_labels(layout))})
     counts = Counter(np.delete(labels, blank).tolist())
-    known = _earlier_classes(layout)
+    known = set(layout.classes)
     spellings = _usual_spellings(counts, known, layout)
     merged = sorted(f"{was!r} as {now!r}" for was, now in spellings.items() if was != now)
     caveats = [Caveat(Kind.LABELS_MERGED, f"Some labels were read {listing(merged)}.")] if merged else []
@@ -36,7 +38,34 @@ def read_labels(
 
     classes = {as_text(spellings.get(label, label)) for label in counts}
     _ask(source, classes | known, kept | known, layout)
-    return labels, blank, [*caveats, *_alike(classes | known), *placeholders(classes, kept), *_mixtures(classes)]
+    mixtures = _mixtures(classes) if layout.separator is None else []
+    return labels, blank, [*caveats, *_alike(classes | known), *placeholders(classes, kept), *mixtures]
+
+
+def read_tags(source: object, rows: list[TagSet | None], layout: Layout) -> tuple[np.ndarray, list[int], list[Caveat]]:
+    """As `read_labels`. A row whose only tags stand for no label has none."""
+    given = [tag for tags in rows if tags for tag in (*tags.present, *tags.unknown)]
+    names, blank, caveats = read_labels(source, np.array(of_one_kind(given), object), [], layout)
+    names[blank] = None
+    spelt = dict(zip(given, names.tolist(), strict=True))
+
+    def respelt(tags: TagSet) -> TagSet | None:
+        present, unknown = ({spelt[tag] for tag in some} - {None} for some in (tags.present, tags.unknown))
+        return TagSet.of(present, unknown) if present or not tags.present else None
+
+    labels = {tags: respelt(tags) for tags in set(rows) if tags}
+    found = np.fromiter((tags and labels[tags] for tags in rows), object, len(rows))
+    return found, [row for row, tags in enumerate(found) if tags is None], caveats
+
+
+def blank_means_no_tag(table: Table, rows: list[int], layout: Layout) -> bool:
+    if layout.blank is None:
+        raise InputError(
+            f"{table.path} has no tags on {table.where(rows)}. If that says that no tag applies, give --blank no-tag; "
+            "if those rows are not labelled yet, give --blank unlabelled (blank in Python)."
+        )
+    one_of("blank", layout.blank, ("no-tag", "unlabelled"))
+    return layout.blank == "no-tag"
 
 
 def no_labels(reading: Reading) -> set[str]:
@@ -54,12 +83,6 @@ def rows_labelled(labels: np.ndarray | None, wanted: set[str]) -> list[int]:
     cells = [] if labels is None or not wanted else labels.tolist()
     found = {label for label in set(cells) if as_text(label).strip() in wanted}
     return [row for row, label in enumerate(cells) if label in found] if found else []
-
-
-def _earlier_classes(layout: Layout) -> set[str]:
-    if layout.first is None or layout.first.labels is None:
-        return set()
-    return set(map(as_text, set(layout.first.labels[~layout.first.having(UNLABELLED)].tolist())))
 
 
 def _bare(label: str) -> str:
@@ -130,17 +153,9 @@ def placeholders(classes: set[str], kept: set[str]) -> list[Caveat]:
 
 
 def _mixtures(classes: set[str]) -> list[Caveat]:
-    """Labels whose parts are all classes, or are set off as in a list and all occur in other labels."""
-    listed = {name: {part.strip(" '\"") for part in re.split(r"[;,|+]", name.strip("[](){}"))} for name in classes}
-    times = Counter(part for parts in listed.values() for part in parts)
-    found = []
-    for name, parts in sorted(listed.items()):
-        a_list = all(times[part] > 1 for part in parts) or (re.search("[;|]", name) and parts & classes)
-        terms = set(re.split(r"[\s/&]+", name))
-        if (len(parts) > 1 and a_list) or (len(terms) > 1 and terms <= classes):
-            found.append(name)
-    text = (
-        f"Some cells seem to hold several labels, and each mixture counts as a class of its own: {_quoted(found)}. "
-        "Keep one label a row, or make a yes-or-no column for each label."
-    )
+    """Labels whose words are all classes themselves."""
+    found = [
+        name for name in sorted(classes) if len(terms := set(re.split(r"[\s/&+]+", name))) > 1 and terms <= classes
+    ]
+    text = f"Some cells seem to hold several labels: {_quoted(found)}. If they do, give --separator what joins them."
     return [Caveat(Kind.SEVERAL_LABELS, text)] if found else []

@@ -28,6 +28,7 @@ from shotcast.data.read.metadata import find_metadata, matched, read_metadata
 from shotcast.data.read.names import like, plain_name, quoted
 from shotcast.data.read.parts import joined, read_parts
 from shotcast.data.read.table import NoContentError, NoLabelsError, Table, table_of
+from shotcast.data.read.tag_tables import with_a_row_each
 from shotcast.data.read.trees import read_folder
 from shotcast.data.rows import UNLABELLED, Layout, Reading, Rows
 from shotcast.data.stored import read_embeddings
@@ -45,6 +46,9 @@ def load(path: Any, label: Any = None, **options: Any) -> Any:
     `no_label` is a value, or a list of them, that stands for no label, and `keep_label` one that is a class though it
     looks like none. `label_case` says whether "Cat" and "cat" are merged or kept apart. A repeating column such as
     `patient` gives the groups, unless `group="none"`. Rows with no labels at all come as `Unlabelled`.
+
+    Tags are lists, or cells joined by `separator`, with `blank` for what an empty one means; or a yes or no in each of
+    several `label` columns, or in a row for each example and `tag`.
     """
     check_options(options, Reading)
     layout = Layout(label=label, **options)
@@ -94,7 +98,7 @@ def _read(given: Any, layout: Layout, *readers: _Reader) -> Rows:
         source = read_table(path, layout)
     rows = source if isinstance(source, Rows) else _from_table(source, layout, readers)
     if is_frame(given):
-        rows = _with_index(rows, given, layout)
+        rows = _with_index(rows, given)
     elif rows.raw:
         rows = replace(rows, provenance=replace(rows.provenance, data=str(path)))
     return rows.noting(*_stand_ins(rows, layout.expected or ()))
@@ -105,14 +109,10 @@ def is_stored(path: Path) -> bool:
     return file_format(path) == "safetensors" and open_tensors(path)[1].get("format", "").startswith("shotcast-")
 
 
-def _with_index(rows: Rows, frame: Any, layout: Layout) -> Rows:
-    """A column of ids goes before the index, but predictions are to line up with the frame."""
-    to_predict = layout.labelled is False and not layout.further
-    index = index_of(frame, as_it_is=to_predict)
-    has_ids = any(choice.startswith("ids: ") for choice in rows.choices)
-    if layout.id is not None or len(rows) != len(frame) or (not to_predict and (has_ids or index is None)):
-        return rows
-    return replace(rows, ids=index)
+def _with_index(rows: Rows, frame: Any) -> Rows:
+    """A column of ids goes before the index."""
+    index, has_ids = index_of(frame), any(choice.startswith("ids: ") for choice in rows.choices)
+    return rows if index is None or has_ids or len(rows) != len(frame) else replace(rows, ids=index)
 
 
 def _stand_ins(rows: Rows, expected: Sequence[str]) -> list[Caveat]:
@@ -132,6 +132,8 @@ def _from_table(table: Table, layout: Layout, readers: tuple[_Reader, ...]) -> R
         raise InputError(f"{table.path} has no rows. Give a row for each example.")
     if layout.depth is not None and not layout.further and readers[0] is not _features:
         raise InputError(f"--depth applies to a tree of folders, and {table.path} is a table. Omit it.")
+    if layout.labelled is not False and layout.guess_labels and layout.metadata is None:
+        table = with_a_row_each(table, layout)
     failures = []
     for read in readers:
         try:
@@ -156,7 +158,7 @@ def _annotations(table: Table, layout: Layout, content: list[str], rows: int) ->
         layout = replace(layout, group="none")
     found = matched(replace(table, columns=keys), metadata, layout)
     if "groups" in own.used and "groups" not in found.used:
-        found = replace(found, guessed={own.used["groups"]: f"groups: {own.used['groups']!r}"})
+        found = replace(found, further=found.further | {own.used["groups"]: f"groups: {own.used['groups']!r}"})
     found = replace(found, cells=own.cells | found.cells, caveats=(*own.caveats, *found.caveats))
     found = with_guessed_groups(found, found.table, layout, rows)
     return with_guessed_groups(found, table, layout, rows, content)
@@ -177,7 +179,7 @@ def _features(table: Table, layout: Layout) -> Rows:
 def _examples(table: Table, layout: Layout) -> Rows:
     columns = example_columns(table, layout)
     found = _annotations(table, layout, columns, table.rows)
-    rows = column_rows(table, columns, layout, [*found.used.values(), *found.guessed])
+    rows = column_rows(table, columns, layout, [*found.used.values(), *found.further])
     return _finished(rows, table, columns, found, layout)
 
 
@@ -187,7 +189,7 @@ def _finished(rows: Rows, table: Table, columns: list[str], found: Annotations, 
     choice = f"{what}: {'its lines' if table.noun == 'line' else quoted(columns)}"
     rows = replace(rows, lines=table.lines, files=(table.path, *table.files), choices=(choice,))
     rows = found.onto(replace(rows, columns=tuple(columns) if real else None), layout, table.splits)
-    taken = {*columns, *found.used.values(), *found.guessed}
+    taken = {*columns, *found.used.values(), *found.further}
     rest = [name for name in table.columns if name not in taken]
     return replace(rows, choices=(*rows.choices, f"not used: {quoted(rest, 4)}")) if rest else rows
 

@@ -39,6 +39,7 @@ def read_parts(read: Reader, path: Any, layout: Layout, test: Any = None, unlabe
     parts = [replace(first, repeats=repeats and first.groups is None)]
     own_label = None if label_file(layout) in first.files else layout.label
     layout = replace(layout, label=own_label, metadata=None, expected=first.columns, further=True, first=first)
+    layout = replace(layout, several=first.several, classes=frozenset(map(as_text, first.classes)))
     if test is not None:
         parts.append(_as_test(read(test, replace(layout, labelled=True))))
         ours, theirs = ({os.path.abspath(file) for file in rows.files if file != FRAME} for rows in parts)
@@ -132,10 +133,9 @@ def _datasets(parts: Sequence[Rows], caveats: list[str]) -> list[Dataset]:
                 ids = own = [f"{rows.files[0]}:{name}" for name in own]
             taken.update(own)
         labels, roles = (None, None) if rows.having(UNLABELLED).any() else (rows.labels, rows.roles)
+        about = {"examples": _given(rows.examples), "tuned_on": rows.tuned_on}
         try:
-            found.append(
-                as_dataset(rows.values, labels, ids, _given(rows.groups), roles=roles, examples=_given(rows.examples))
-            )
+            found.append(as_dataset(rows.values, labels, ids, _given(rows.groups), roles=roles, **about))
         except InputError as error:
             raise InputError(f"{rows.files[0] if rows.files else 'The examples'}: {error}") from error
     return found
@@ -146,6 +146,6 @@ def _given(cells: Any) -> Any:
 
 
 def _check_labels_meet(first: Dataset, test: Dataset) -> None:
-    if set(map(as_text, first.task.classes)).isdisjoint(map(as_text, test.task.classes)):
+    if test.task.classes and set(map(as_text, first.task.classes)).isdisjoint(map(as_text, test.task.classes)):
         ours, theirs = (listing(map(repr, data.task.classes), 3) for data in (first, test))
         raise InputError(f"The test rows have none of the labels {ours}, but {theirs}. Spell them alike.")

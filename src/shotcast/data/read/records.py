@@ -45,6 +45,8 @@ def read_columnar(path: Path, kind: str) -> Table:
     classes = {}
     with suppress(LookupError, TypeError, ValueError, AttributeError):  # where Hugging Face keeps the names of classes
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        features = {name: about[0] if isinstance(about, list) else about for name, about in features.items()}
+        features = {name: about.get("feature", about) for name, about in features.items()}
         classes = {name: pa.array(about["names"]) for name, about in features.items() if "names" in about}
 
     def chunks(name: str) -> Iterator[pa.Array]:
@@ -58,8 +60,7 @@ def read_columnar(path: Path, kind: str) -> Table:
                 seen += len(chunk)
                 if seen > rows:
                     break
-                if name in classes and pa.types.is_integer(chunk.type):  # -1 stands for no label
-                    chunk = classes[name].take(pc.if_else(pc.less(chunk, 0), None, chunk))
+                chunk = _named(chunk, classes[name]) if name in classes else chunk
                 yield chunk.storage if isinstance(chunk, pa.ExtensionArray) else chunk
         if seen != rows:
             raise damaged(path, f"it claims {rows:,} rows, which {outer!r} does not have")
@@ -69,6 +70,16 @@ def read_columnar(path: Path, kind: str) -> Table:
         nested = pa.types.is_struct(field.type) and field.type.get_field_index("bytes") < 0
         found += [f"{field.name}\0{inner.name}" for inner in field.type] if nested else [field.name]
     return Table(path, {short: partial(chunks, name) for name, short in _short_names(found).items()}, rows=rows)
+
+
+def _named(numbers: pa.Array, classes: pa.Array) -> pa.Array:
+    """Class numbers, or lists of them, as names. -1 stands for no label."""
+    if pa.types.is_list(numbers.type):
+        offsets = pa.array(numbers.offsets.to_numpy())
+        return pa.ListArray.from_arrays(offsets, _named(numbers.values, classes), mask=numbers.is_null())
+    return (
+        classes.take(pc.if_else(pc.less(numbers, 0), None, numbers)) if pa.types.is_integer(numbers.type) else numbers
+    )
 
 
 def _is_record(value: Any) -> bool:

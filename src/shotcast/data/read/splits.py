@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from shotcast.data.read import names
-from shotcast.data.rows import Layout, Rows
+from shotcast.data.rows import Layout, Rows, classes_in
 
 
 def shard_splits(paths: list[Path]) -> list[str]:
@@ -29,7 +29,7 @@ def with_test_split(rows: Rows, splits: Sequence[str], blank: list[int], layout:
     named = [name for name in sorted(set(split[labelled])) if names.like(name, names.TEST)]
     test = labelled & np.isin(split, named)
     # Few-shot benchmarks split by class, and no classifier can be tested on classes that it never saw.
-    shared = set(rows.labels[test].tolist()) & set(rows.labels[labelled & ~test].tolist())
+    shared = classes_in(rows.labels[test]) & classes_in(rows.labels[labelled & ~test])
     if shared and not layout.further and layout.test is None and layout.role is None:
         choices = (*rows.choices, f"test rows: the split {names.quoted(named)}")
         rows = replace(rows, roles=np.where(test, "test", "random"), tests_inferred=True, choices=choices)

@@ -87,7 +87,7 @@ class Table:
     def which(self, what: str, option: str, found: list[str]) -> InputError:
         return InputError(f"Which {self.noun} of {self.path} holds the {what}? Give {option} one of {quoted(found)}.")
 
-    def _matching(self, column: str) -> list[str]:
+    def matching(self, column: str, option: str = "--column") -> list[str]:
         """The columns that a name, a pattern, or several of them with commas pick."""
         if column in self.columns:
             return [column]
@@ -96,12 +96,12 @@ class Table:
             in_order = numbered(matches)
             return in_order if len(in_order) == len(matches) else matches
         if "," in column and not self.called([plain_name(column)]):
-            return list(dict.fromkeys(name for part in column.split(",") for name in self._matching(part)))
-        return [self.named(column, "--column")]
+            return list(dict.fromkeys(name for part in column.split(",") for name in self.matching(part, option)))
+        return [self.named(column, option)]
 
     def asked(self, layout: Layout) -> list[str] | None:
         """The columns that --column picks, or that are expected. Where both agree, the expected order holds."""
-        given = None if layout.column is None or self.noun == "line" else self._matching(layout.column)
+        given = None if layout.column is None or self.noun == "line" else self.matching(layout.column)
         expected = () if self.noun in ("line", "array") else layout.expected or ()
         found = among(expected, given or self.columns)
         missing = [name for name in expected if name not in found]
