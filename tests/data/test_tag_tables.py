@@ -103,6 +103,8 @@ def test_each_form_gives_the_same_tags_with_no_flag(form):
 def test_null_is_not_labelled_and_an_empty_list_is_no_tag():
     assert tags(parquet([None, *LISTS[1:]])) == [None, *LISTS[1:]]
     assert tags(csv(["", *map(str, LISTS[1:])])) == [None, *LISTS[1:]]
+    assert tags(parquet(single := [each[:1] for each in LISTS])) == single
+    assert read_either(parquet(single), Layout(blank="unlabelled")).labels[:3].tolist() == ["card", "card", None]
     assert tags(parquet(NUMBERS)) == tags(arrays(labels=MATRIX)) == NUMBERS
 
 
@@ -187,7 +189,7 @@ def test_tags_are_spelt_alike_and_a_test_file_follows_the_first():
 
 def test_fasttext_lines_with_several_labels():
     lines = [" ".join([*(f"__label__{name}" for name in each), text]) for text, each in ROWS]
-    assert tags(write(Path("a.txt"), "\n".join(lines))) == LISTS
+    assert tags(write(Path("a.txt"), "\n".join(lines))) == [each or None for each in LISTS]
 
 
 def test_nlupp_reads_with_no_flag(data):

@@ -83,7 +83,7 @@ def bring_in(project: Project, path: Path, source: Source, **options: object) ->
     rows, labels, encoder = len(project), project.labels(), project.encoder
     with warnings.catch_warnings(record=True, action="always") as notes, progress_bar("Embedding") as progress:
         if is_sheet(as_path(path), source.encoding):
-            project.add(path, encoding=source.encoding, **options)  # type: ignore[arg-type]
+            project.add(path, **given, **options)  # type: ignore[arg-type]
         else:
             announce(read := project.read(path, **given))
             project.add(read, progress=progress, **options)  # type: ignore[arg-type]

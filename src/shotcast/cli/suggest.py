@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from shotcast.classifier.model import measure
 from shotcast.cli.add import Switch, bring_in
@@ -28,6 +29,8 @@ from shotcast.report.html.labelling import write_page_for
 from shotcast.report.terminal.status import render_status
 from shotcast.report.terminal.style import bullets, console, text
 from shotcast.report.terminal.validation import render_standing
+
+_FOR_SHEETS: dict[str, Any] = {"encoding": None, "separator": None, "no_label": (), "keep_label": ()}
 
 
 def suggest(
@@ -92,7 +95,7 @@ def suggest(
         return _from_pile(path, sheets, count, random, several, out, html, target, head, learning, source)
     if random is not None or several or head != "auto" or learning != Learning():
         raise InputError("A project sets its own mix of rows, kind of label and classifier. Leave out those flags.")
-    project = existing(path, source, target=target)
+    project = existing(path, replace(source, **_FOR_SHEETS) if sheets else source, target=target)
     lines = [bring_in(project, sheet, source, by=by) for sheet in sheets]
     out = _new_sheet(out, html, project.rounds + 1)
     with progress_bar("Embedding") as progress:

@@ -97,7 +97,8 @@ def _tags(table: Table, name: str, layout: Layout) -> list[TagSet | None]:
     if not _holds_lists(column) and not (cells := _parted(table, cells, layout)):
         return []
     lists = _lists(table, name, cells)
-    if not layout.several and not any(cell and cell[1:] for cell in lists):
+    says_none = layout.several is None and layout.blank != "unlabelled" and [] in cells
+    if not (layout.several or says_none or any(cell and cell[1:] for cell in lists)):
         return []
     if label_studio.is_export(table) and "annotation_id" in table.columns:  # it was looked at, and nothing was ticked
         answered = table.cells("annotation_id").tolist()

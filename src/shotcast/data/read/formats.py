@@ -48,7 +48,7 @@ def read_table(path: Path, layout: Layout, *, always: bool = False) -> Table:
         return records.read_json(text)
     if first.startswith("__label__"):
         lines = read_lines(text, "text")
-        labels = [re.findall(r"__label__(\S+)", line) for line in lines.cells("text")]
+        labels = [re.findall(r"__label__(\S+)", line) or None for line in lines.cells("text")]
         texts = [re.sub(r"__label__\S+", "", line) for line in lines.cells("text")]
         return table_of(path, {"text": texts, "label": labels}, lines=lines.lines, caveats=text.caveats)
     header = re.split(r"\s*[\t;,|]\s*", first.replace('"', ""))
