@@ -214,7 +214,7 @@ def test_a_frame_is_read_as_a_table(tmp_path):
 
 
 def test_embedding_that_was_cut_off_leaves_a_fair_part_and_goes_on(tmp_path):
-    texts, seen, most = [f"lost {row} of {row * 7 % 1300}" for row in range(1300)], [], [500]
+    texts, seen, most = [f"lost {row} of {row * 7 % 1300}" for row in range(1300)], [], [512]
 
     def failing(some):
         if len(seen) >= most[0]:
@@ -225,7 +225,7 @@ def test_embedding_that_was_cut_off_leaves_a_fair_part_and_goes_on(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         Project(tmp_path / "p", failing).add(texts)
     project = Project(tmp_path / "p")
-    assert project.status().rows["not embedded"] == 800 and {item.example for item in project.next(30)} <= set(seen)
+    assert project.status().rows["not embedded"] == 788 and {item.example for item in project.next(30)} <= set(seen)
     assert np.mean([texts.index(text) for text in seen]) == pytest.approx(650, abs=60)
     with pytest.raises(InputError, match="Give it again"):
         project.embed()

@@ -84,10 +84,10 @@ def label(
 
 
 def _add(project: Project, path: Path, source: Source, random: bool) -> None:
-    if is_sheet(as_path(path), source.encoding):
-        project.add(path, encoding=source.encoding)
-        return
     given = {item.name: value for item in fields(Reading) if (value := getattr(source, item.name)) != item.default}
+    if is_sheet(as_path(path), source.encoding):
+        project.add(path, **given)
+        return
     announce(rows := project.read(path, **given))
     project.add(rows, random=random, embed=False)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shotcast.classifier.model import Model, Settings, evidence_for, frozen, prove
+from shotcast.classifier.model import Model, Settings, evidence_for, prove
 from shotcast.classifier.stored import read_classifier, write_classifier
 from shotcast.core.errors import InputError, count
 from shotcast.data.rounds import Rounds
@@ -86,10 +86,9 @@ def unanswered(store: Store, attempt: Attempt) -> int:
     return store.value(f"SELECT count(*) FROM roles WHERE attempt = ? AND NOT EXISTS ({answered})", attempt.attempt)
 
 
-def freeze(store: Store, attempt: Attempt, books: Books) -> None:
-    model, _ = frozen(books.split, settings_of(store, attempt.min_precision))
+def freeze(store: Store, attempt: Attempt, model: Model, event: int) -> None:
     query = "UPDATE attempts SET file = ?, frozen_at = ? WHERE attempt = ?"
-    store.run(query, keep(store, model), books.event, attempt.attempt)
+    store.run(query, keep(store, model), event, attempt.attempt)
 
 
 def close(store: Store, attempt: Attempt, books: Books) -> None:

@@ -20,6 +20,7 @@ from shotcast.measuring.changes import Change, change_between
 from shotcast.project.store import Store
 
 CHUNK = Format("shotcast-project-features")
+_PER_ROW = ("numbers", "groups", "turns", "tuned_on")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,13 +57,11 @@ def load_embedded(store: Store, more: dict[str, np.ndarray] | None = None) -> Em
     with store.reading():
         chunks = []
         for file in store.column("SELECT file FROM chunks ORDER BY chunk"):
-            with read_versioned(store.folder / file, CHUNK) as (arrays, _):
-                chunks.append({name: arrays[name] for name in ("features", "numbers", "groups", "turns")})
+            with read_versioned(store.folder / file, CHUNK, mapped=True) as (arrays, _):
+                chunks.append({name: arrays[name] for name in ("features", *_PER_ROW)})
         if not (chunks := [*chunks, more] if more else chunks):
             return None
-        numbers, groups, turns = (
-            np.concatenate([each[name] for each in chunks]) for name in ("numbers", "groups", "turns")
-        )
+        numbers, groups, turns, tuned_on = (np.concatenate([each[name] for each in chunks]) for name in _PER_ROW)
         batches, ids, examples, names = (
             np.array(store.column(f"SELECT {name} FROM rows ORDER BY row"), object)[numbers]
             for name in ("batch", "id", "example", "group_name")
@@ -78,6 +77,7 @@ def load_embedded(store: Store, more: dict[str, np.ndarray] | None = None) -> Em
             ids=ids,
             group_names=names if any(name is not None for name in names) else None,
             examples=tuple(text or "" for text in examples) if any(examples) else None,
+            tuned_on=tuned_on.astype(bool) if tuned_on.any() else None,
             repeats=store.setting("repeats", False),
             columns=columns and tuple(columns),
             provenance=read_provenance(store.setting("provenance")),
@@ -89,17 +89,25 @@ def load_embedded(store: Store, more: dict[str, np.ndarray] | None = None) -> Em
 
 
 def add_chunk(
-    store: Store, batch: int, numbers: np.ndarray, features: np.ndarray, also: Callable[[], None] = lambda: None
+    store: Store,
+    batch: int,
+    numbers: np.ndarray,
+    features: np.ndarray,
+    tuned_on: np.ndarray | None,
+    also: Callable[[], None] = lambda: None,
 ) -> None:
     """The file is whole before the one transaction that names it, in which `also` runs too."""
     rng = np.random.default_rng([store.setting("seed"), batch, int(numbers[0]), len(numbers)])
     chunk = {"features": features, "numbers": numbers, "groups": numbers, "turns": rng.random(len(numbers))}
+    chunk["tuned_on"] = np.zeros(len(numbers), bool) if tuned_on is None else tuned_on
     both = load_embedded(store, chunk)
     assert both is not None
     start = len(both.data) - len(numbers)
     # A row that copies an earlier one joins its group and its side.
-    first = split_of(both.data).groups[start:]
-    chunk["groups"], chunk["turns"] = both.groups[first], both.turns[first]
+    split = split_of(both.data)
+    first, turns = split.groups[start:], both.turns.copy()
+    turns[split.tuned_on] = 1.0  # what the encoder was tuned on can measure nothing
+    chunk["groups"], chunk["turns"] = both.groups[first], turns[first]
     both = replace(both, groups=np.append(both.groups[:start], chunk["groups"]))
     both = replace(both, turns=np.append(both.turns[:start], chunk["turns"]))
 
@@ -111,6 +119,7 @@ def add_chunk(
     with store.writing():
         store.run("INSERT INTO chunks (batch, file, size) VALUES (?, ?, ?)", batch, file, len(numbers))
         store.run("DELETE FROM plan")
+        store.run_each("DELETE FROM reserve WHERE row = ?", both.numbers[split.tuned_on, None].tolist())
         if change:
             _record_change(store, both, batch, traffic, change)
         if is_traffic:

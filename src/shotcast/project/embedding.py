@@ -5,26 +5,23 @@ import os
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from shotcast.classifier.stored import read_classifier
 from shotcast.core.caveats import Caveat, Kind, gathered
-from shotcast.core.errors import InputError
 from shotcast.core.result_files import plain
 from shotcast.core.results import Progress
-from shotcast.data.modality import modality_of
-from shotcast.data.provenance import read_provenance
 from shotcast.data.read.examples import image_rows, text_rows
-from shotcast.encoding.checkpoints import CONVENTIONS
-from shotcast.encoding.encoder import Options
-from shotcast.encoding.serving import Embedder, loadable_name
+from shotcast.encoding.serving import Embedder
 from shotcast.project.chunks import add_chunk
+from shotcast.project.encoders import Encoders
 from shotcast.project.pictures import located
 from shotcast.project.store import Store
 
-_FIRST_CHUNK, _FIRST_OF_A_LATER_BATCH = 500, 2000
-"""A later batch's first chunk decides whether it has drifted. Each further chunk is as large as all before it."""
+_FIRST_CHUNK, _ONE_CHUNK, _FIRST_OF_A_LATER_BATCH = 64, 500, 2000
+"""A person waits for the first chunk of all, and a later batch's decides whether it has drifted. Each further chunk is
+as large as all before it."""
 
 
 def waiting_rows(store: Store) -> int:
@@ -32,32 +29,16 @@ def waiting_rows(store: Store) -> int:
     return usable - store.value("SELECT coalesce(sum(size), 0) FROM chunks")
 
 
-def encoder_of(store: Store, given: Any) -> Any:
-    """The caller's own object, or a name that loads the very weights of the project's features."""
-    origin = read_provenance(store.setting("provenance"))
-    if given is not None and not isinstance(given, str | os.PathLike):
-        return given
-    if given is None and store.setting("encoder_is_an_object"):
-        raise InputError(
-            f"The project's encoder is your own {origin.encoder}. Give it again: Project(folder, encoder)."
-        )
-    if origin.encoder and (given is None or given == store.setting("encoder")):
-        return store.setting("encoder") if store.setting("encoder_is_a_folder") else loadable_name(origin)
-    return given or store.setting("encoder") or CONVENTIONS[modality_of(origin.modality)].default
-
-
-def embed_waiting(store: Store, given: Any, options: Options, progress: Progress | None) -> None:
+def embed_waiting(encoders: Encoders, progress: Progress | None) -> None:
     """One process at a time. One that was cut off is carried on by the next."""
+    store = encoders.store
     with store.lock("embedding"):
         total, done, embedder = waiting_rows(store), 0, None
         for batch in store.column("SELECT batch FROM batches ORDER BY batch") if total else ():
             while lines := _next_chunk(store, batch):
-                origin = read_provenance(store.setting("provenance"))
-                origin = replace(origin, layer=origin.layer or store.setting("layer"))
-                options = replace(options, prompt=store.setting("prompt"))
-                embedder = embedder or Embedder(origin, encoder=encoder_of(store, given), options=options)
+                embedder = embedder or encoders.for_the_pile()
                 told = progress and partial(_tell, progress, done, len(lines), total)
-                _embed_chunk(store, batch, lines, embedder, told)
+                _embed_chunk(encoders, batch, lines, embedder, told)
                 done += len(lines)
 
 
@@ -67,21 +48,25 @@ def _tell(progress: Progress, before: int, size: int, total: int, done: int, of:
 
 def _next_chunk(store: Store, batch: int) -> list[tuple[int, str]]:
     done = store.value("SELECT coalesce(sum(size), 0) FROM chunks WHERE batch = ?", batch)
-    size = max(done, _FIRST_OF_A_LATER_BATCH if batch else _FIRST_CHUNK)
+    large = store.value("SELECT 1 FROM rows WHERE batch = ? LIMIT 1 OFFSET ?", batch, _ONE_CHUNK)
+    size = max(done, _FIRST_OF_A_LATER_BATCH if batch else _FIRST_CHUNK if large else _ONE_CHUNK)
     query = "SELECT row, example FROM rows WHERE batch = ? AND note IS NULL ORDER BY draw LIMIT ? OFFSET ?"
     return sorted(store.run(query, batch, size, done))
 
 
 def _embed_chunk(
-    store: Store, batch: int, lines: list[tuple[int, str]], embedder: Embedder, progress: Progress | None
+    encoders: Encoders, batch: int, lines: list[tuple[int, str]], embedder: Embedder, progress: Progress | None
 ) -> None:
-    numbers, origin = np.array([row for row, _ in lines]), read_provenance(store.setting("provenance"))
-    if modality_of(origin.modality).has_pixels:
+    store, origin, numbers = encoders.store, encoders.origin, np.array([row for row, _ in lines])
+    if encoders.modality.has_pixels:
         examples = image_rows([Path(located(store, row, required=False)) for row, _ in lines])
     else:
         examples = text_rows([text for _, text in lines])
     encoded = embedder(examples, progress)
     found, notes = encoded.layers[embedder.layer], [(reason, lines[row][0]) for row, reason in encoded.left_out.items()]
+    if found.provenance.tuning and not origin.encoder and os.path.isfile(path := os.path.expanduser(embedder.encoder)):
+        tuned = read_classifier(Path(path)).tuned  # that file may be replaced, and the project goes on
+        store.set(**{"came tuned": tuned and encoders.keep(tuned)})
 
     def note() -> None:
         store.run_each("UPDATE rows SET note = ? WHERE row = ?", notes)
@@ -96,4 +81,4 @@ def _embed_chunk(
         listed = json.dumps([(each.kind, each, each.about) for each in caveats])
         store.run("UPDATE batches SET caveats = ? WHERE batch = ?", listed, batch)
 
-    add_chunk(store, batch, np.delete(numbers, list(encoded.left_out)), found.values, note)
+    add_chunk(store, batch, np.delete(numbers, list(encoded.left_out)), found.values, found.tuned_on, note)

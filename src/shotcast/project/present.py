@@ -1,15 +1,15 @@
 """A project as it is now: its rows, its books and its classifier, each worked out again only when it has changed."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from shotcast.classifier.model import Model, fit, measure
+from shotcast.classifier.model import Model, Settings, frozen, measure, prove
 from shotcast.measuring.outcomes import FitEvidence
 from shotcast.measuring.validation import Validation
 from shotcast.project import attempts, service
 from shotcast.project.books import Books
 from shotcast.project.chunks import Embedded, load_embedded
-from shotcast.project.store import Store
+from shotcast.project.encoders import Encoders
 
 TOO_EARLY = "There is no classifier yet: that takes labels of two classes. Label some rows first."
 
@@ -23,8 +23,8 @@ class Moment:
 
 
 class Present:
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, encoders: Encoders) -> None:
+        self.store, self.encoders = encoders.store, encoders
         self._loaded: tuple[object, Embedded | None] = (None, None)
         self._fitted: tuple[object, Moment | None] = (None, None)
         self._fitting = threading.RLock()
@@ -58,10 +58,14 @@ class Present:
             data = books.data
             key = books.embedded, books.labels, data.roles.tobytes(), data.rounds, target, books.event
             if self._fitted[0] != key:
-                model, evidence = fit(books.split, attempts.settings_of(self.store))
-                model = service.without_promise_notes(model)
+                model, evidence = self._frozen(books, attempts.settings_of(self.store))
+                model = service.without_promise_notes(prove(model, evidence))
                 self._fitted = key, Moment(books, model, evidence, measure(model, evidence, target))
             return self._fitted[1]
+
+    def _frozen(self, books: Books, settings: Settings) -> tuple[Model, FitEvidence]:
+        model, evidence = frozen(books.split, settings)
+        return replace(model, tuned=self.encoders.weights("came tuned")), evidence
 
     def close_test(self) -> None:
         """Freeze the open test's classifier if that was cut off, and look at its rows if all have an answer."""
@@ -70,7 +74,8 @@ class Present:
             return
         with store.lock("proving"):
             if (test := attempts.open_attempt(store)) and not test.file and (books := self.books()):
-                attempts.freeze(store, test, books)
+                model, _ = self._frozen(books, attempts.settings_of(store, test.min_precision))
+                attempts.freeze(store, test, model, books.event)
             with store.reading():
                 test, books = attempts.open_attempt(store), self.books()
                 ready = test and not attempts.unanswered(store, test)

@@ -6,8 +6,7 @@ import os
 import warnings
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -20,17 +19,15 @@ from shotcast.core.limits import check_limit
 from shotcast.core.results import Label, Progress
 from shotcast.data.checks import as_text, check_options
 from shotcast.data.embeddings import Embeddings
-from shotcast.data.modality import Modality, Preview, modality_of
-from shotcast.data.provenance import Provenance
-from shotcast.data.read.examples import text_rows
+from shotcast.data.modality import Modality, Preview
 from shotcast.data.rows import Rows
 from shotcast.encoding.encoder import Options
-from shotcast.encoding.serving import Embedder
 from shotcast.measuring.validation import Validation
 from shotcast.project import ahead, attempts, guesses, history, offers, proving, requests, search, transfers
 from shotcast.project.batches import add_rows
 from shotcast.project.blank import check_filled
-from shotcast.project.embedding import embed_waiting, encoder_of
+from shotcast.project.embedding import embed_waiting
+from shotcast.project.encoders import Encoders
 from shotcast.project.guesses import Guess
 from shotcast.project.history import Answer, Class, History, as_label, as_person
 from shotcast.project.pictures import located
@@ -74,10 +71,11 @@ class Project:
         **options: Any,
     ) -> None:
         check_options(options, Options)
-        self._options, self._encoder = Options(**options), encoder
+        running = Options(**options)
         given = {"target": target, "delta": delta, "overlap": overlap, "hold": hold, "layer": layer}
-        self._store = settle(folder, encoder, several=several, seed=seed, prompt=self._options.prompt, **given)
-        self._present, self._embedder = Present(self._store), cast(Embedder | None, None)
+        self._store = settle(folder, encoder, several=several, seed=seed, prompt=running.prompt, **given)
+        self._encoders = Encoders(self._store, encoder, running)
+        self._present = Present(self._encoders)
 
     @property
     def folder(self) -> os.PathLike[str]:
@@ -104,7 +102,7 @@ class Project:
     @property
     def modality(self) -> Modality:
         """What it embeds. Features that came ready are vectors."""
-        return modality_of(self._store.setting("provenance")["modality"] if self._store.setting("embeds") else None)
+        return self._encoders.modality
 
     @property
     def has_features(self) -> bool:
@@ -145,7 +143,7 @@ class Project:
         """
         store, person = self._store, as_person(by)
         if isinstance(source, str | os.PathLike) and is_sheet(as_path(source), options.get("encoding")):
-            return self._add_sheet(source, person, options.get("encoding"), skip_blank)
+            return self._add_sheet(source, person, skip_blank, options)
         rows = source if isinstance(source, Rows) else self.read(source, **options)
         self._present.close_test()
         if rows.raw:
@@ -160,16 +158,16 @@ class Project:
 
     def read(self, source: Any, **options: Any) -> Rows:
         """What `add` would take from a source."""
-        embeds = self._store.setting("embeds", self._encoder is not None or self.encoder is not None)
+        embeds = self._store.setting("embeds", self._encoders.given is not None or self.encoder is not None)
         return read_source(source, embeds=embeds, **options)
 
-    def _add_sheet(self, path: Any, person: str, encoding: str | None, skip_blank: bool) -> list[Label]:
+    def _add_sheet(self, path: Any, person: str, skip_blank: bool, options: dict[str, Any]) -> list[Label]:
         if (embedded := self._present.embedded()) is None:
             raise InputError(f"{path} is a sheet, and the project has no rows yet. Add its pile first.")
         if not skip_blank:
-            check_filled([as_path(path)], encoding)
+            check_filled([as_path(path)], options.get("encoding"))
         numbers, caveats = transfers.take_sheet(
-            self._store, embedded, as_path(path), person, encoding=encoding, skip_blank=skip_blank
+            self._store, embedded, as_path(path), person, skip_blank=skip_blank, **options
         )
         for caveat in caveats:
             warnings.warn(caveat, stacklevel=3)
@@ -178,7 +176,7 @@ class Project:
     def embed(self, *, progress: Progress | None = None) -> None:
         """Embed the examples that wait for it, in a random order. Labelling can go on meanwhile."""
         if self._store.setting("embeds"):
-            embed_waiting(self._store, self._encoder, self._options, progress)
+            embed_waiting(self._encoders, progress)
 
     def item(self, id: Label) -> Item:
         return self._item(self._number(id))
@@ -217,23 +215,10 @@ class Project:
                 raise InputError(f"Row {like!r} is not embedded. Wait for it, or search by another.")
             vector = books.embedded.data.features.take(books.embedded.rows([number]))[0]
         elif meaning:
-            embedder = self._for_text(words, books.embedded.data.provenance)
-            vector = embedder(text_rows([words])).layers[embedder.layer].values[0]
+            vector = self._encoders.of_text(words).values[0, : books.embedded.data.features.dimensions]
         else:
             return [Item(*self._store.shown(row)) for row in search.by_words(books, words, count)]
         return [Item(*self._store.shown(row)) for row in search.by_meaning(books, np.asarray(vector), count)]
-
-    def _for_text(self, text: str, origin: Provenance) -> Embedder:
-        if not self.modality.has_tokens or not text.strip():
-            raise InputError("That takes a project of texts, and some words. Else look for rows that are like one row.")
-        self._embedder = self._embedder or self._new_embedder(origin)
-        return self._embedder
-
-    def _new_embedder(self, origin: Provenance) -> Embedder:
-        store = self._store
-        named = store.setting("embeds") and (self._encoder is not None or not store.setting("encoder_is_an_object"))
-        encoder = encoder_of(store, self._encoder) if named else self._encoder
-        return Embedder(origin, encoder=encoder, options=replace(self._options, cache=False))
 
     # Labels
 
@@ -377,9 +362,9 @@ class Project:
         """What the classifier of the last status makes of a text. That does not put it in service."""
         if (moment := self._present.last_moment or self._present.moment()) is None:
             raise InputError(TOO_EARLY)
-        embedder = self._for_text(text, moment.model.provenance)
+        model, found = moment.model, self._encoders.of_text(text, moment.model.tuned)
         guesses.note_text(self._store, text.strip())
-        return Predictor(moment.model, embedder).label(text_rows([text]))[0]
+        return Predictor(model, self._encoders.embedder(model.tuned)).label(found)[0]
 
     def prove(self, size: int | None = None, *, min_precision: float | None = None) -> int:
         """Freeze the classifier, and draw its test. `next` then gives the test's rows, until all have an answer.
@@ -402,4 +387,4 @@ class Project:
         from shotcast.classifier.estimator import FewShotClassifier
 
         model = self.model(which, ask=ask)
-        return FewShotClassifier.of(Predictor(model, self._new_embedder(model.provenance)))
+        return FewShotClassifier.of(Predictor(model, self._encoders.for_a_classifier(model.provenance, model.tuned)))

@@ -12,4 +12,5 @@ def keep_features(store: Store, rows: Rows, numbers: np.ndarray) -> None:
     for batch in store.column("SELECT batch FROM batches WHERE batch NOT IN (SELECT batch FROM chunks)"):
         first, last = store.run("SELECT min(row), max(row) FROM rows WHERE batch = ?", batch)[0]
         if (new := (numbers >= first) & (numbers <= last)).any():
-            add_chunk(store, batch, numbers[new], rows.values if new.all() else rows.values[new])
+            some = rows.without(np.flatnonzero(~new))
+            add_chunk(store, batch, numbers[new], some.values, some.tuned_on)

@@ -36,16 +36,16 @@ def settle(folder: str | os.PathLike[str], encoder: Any, *, several: bool, seed:
 
 def _described(encoder: Any) -> dict[str, Any]:
     named = isinstance(encoder, str | os.PathLike)
-    folder = named and os.path.isdir(os.path.expanduser(encoder))
-    name = os.path.abspath(os.path.expanduser(encoder)) if folder else os.fspath(encoder) if named else None
+    path = os.path.abspath(os.path.expanduser(encoder)) if named else ""
+    name, folder = path if os.path.exists(path) else os.fspath(encoder) if named else None, os.path.isdir(path)
     return {"encoder": name, "encoder_is_a_folder": folder, "encoder_is_an_object": not named}
 
 
 def _check_same(store: Store, name: str) -> None:
-    """A folder may be the same weights in another place, which embedding checks."""
+    """A folder or a file may be the same weights in another place, which embedding checks."""
     known = [store.setting("encoder"), store.setting("provenance")["encoder"]]
     short = {each.partition("@")[0].rpartition("/")[2] for each in filter(None, known)}
-    if name.partition("@")[0].rpartition("/")[2] not in short and not os.path.isdir(os.path.expanduser(name)):
+    if name.partition("@")[0].rpartition("/")[2] not in short and not os.path.exists(os.path.expanduser(name)):
         raise InputError(
             f"The project's features come from {known[1] or 'an unnamed encoder'}, not {name}. To weigh the two, run "
             "`shotcast compare`; to change, export the labels and add them to a new project."

@@ -79,17 +79,13 @@ def batches_of(store: Store) -> tuple[Batch, ...]:
     sizes = dict(store.run("SELECT batch, count(*) FROM rows GROUP BY batch"))
     for batch, source, now, p_value, kinds in store.run("SELECT batch, source, traffic, p_value, kinds FROM batches"):
         new = [
-            NewKind(kind["share"], tuple(Item(*_shown(store, row)) for row in kind["rows"][:20]))
+            NewKind(kind["share"], tuple(Item(*store.shown(row)) for row in kind["rows"][:20]))
             for kind in json.loads(kinds or "[]")
         ]
         drifted = None if p_value is None else now > traffic
         found.append(Batch(source=source, rows=sizes[batch], drifted=drifted, new_kinds=tuple(new)))
         traffic = max(traffic, now or 0)
     return tuple(found)
-
-
-def _shown(store: Store, row: int) -> tuple[Label, str | None]:
-    return store.run("SELECT id, example FROM rows WHERE row = ?", row)[0]
 
 
 def rows_out(store: Store) -> dict[str, int]:
