@@ -92,6 +92,20 @@ def test_the_answer_has_all_that_predict_writes(client):
     assert reply.json()["caveats"] == [{"kind": caveat.kind, "text": caveat} for caveat in found.caveats]
 
 
+def test_tags_come_as_lists_and_the_description_says_so(client, tmp_path):
+    features = np.random.default_rng(0).normal(size=(60, 2))
+    FewShotClassifier().fit(features, [np.array(["a", "b"])[row > 0].tolist() for row in features]).save(tmp_path / "m")
+
+    def label_types(served):
+        label = served.get("/openapi.json").json()["components"]["schemas"]["Prediction"]["properties"]["label"]
+        return {each["type"] for each in label["anyOf"]}
+
+    with serving(tmp_path / "m") as tags:
+        rows = tags.post("/predict", json={"features": [[1.0, 1.0], [-1.0, -1.0]]}).json()["predictions"]
+        assert [row["label"] for row in rows] == [["a", "b"], []]
+        assert label_types(tags) == {"array", "null"} and "array" not in label_types(client)
+
+
 def test_empty_texts_alone_get_their_rows(client):
     rows = client.post("/predict", json={"texts": ["", " \n"]}).json()["predictions"]
     assert [(row["id"], row["label"], row["note"]) for row in rows] == [(n, None, "empty text") for n in (0, 1)]

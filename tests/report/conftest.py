@@ -12,6 +12,8 @@ from synthetic import Population, blobs
 import shotcast
 from shotcast.encoding.runs.record import read_run
 from shotcast.report.html.pages import Drawing
+from shotcast.report.terminal.style import console
+from shotcast.report.terminal.validation import render_validation
 from shotcast.research.experiments.stored import Claim, Reproduction, TableEntry, read_sweep
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -31,6 +33,22 @@ def words():
     return seen
 
 
+@pytest.fixture(scope="session")
+def printed():
+    def seen(screen):
+        with (terminal := console()).capture() as capture:
+            terminal.print(screen)
+        return " ".join(capture.get().split())
+
+    return seen
+
+
+@pytest.fixture(scope="session")
+def both(words, printed):
+    """A validation's page, and its screen."""
+    return lambda found: (words(found._repr_html_()), printed(render_validation(found, every_class=True)))
+
+
 @pytest.fixture
 def undrawn(monkeypatch):
     """For tests of the words, which need not wait for Matplotlib."""
@@ -48,6 +66,22 @@ def embeddings():
     names = np.array([*ODD_NAMES, *plain.classes[len(ODD_NAMES) :]])
     texts = [f'<img src="row{row}.png">\n日本語' for row in range(len(plain))]
     return shotcast.Embeddings(plain.features, names[plain.codes], examples=texts)
+
+
+@pytest.fixture(scope="session")
+def tagged():
+    rng = np.random.default_rng(0)
+    table = rng.random((200, 4)) < [0.5, 0.3, 0.2, 0.1]
+    features = table @ rng.normal(size=(4, 8)) + rng.normal(size=(200, 8))
+    return shotcast.Embeddings(features, [np.array(["card", *ODD_NAMES[:3]])[line].tolist() for line in table])
+
+
+@pytest.fixture(scope="session")
+def skewed():
+    rng = np.random.default_rng(0)
+    codes = rng.choice(3, 500, p=[0.75, 0.17, 0.08])
+    features = np.array([[0, 0, 0], [1, 0, 0], [0, 1.2, 0]])[codes] + rng.normal(size=(500, 3))
+    return shotcast.Embeddings(features, np.array(["ok", "dent", ODD_NAMES[1]])[codes])
 
 
 @pytest.fixture(scope="session")
@@ -81,7 +115,7 @@ def status(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def results(assessment, embeddings, status):
+def results(assessment, embeddings, status, tagged, skewed):
     """One of each kind, by name."""
     fewer = shotcast.Embeddings(embeddings.features[:, :3], embeddings.labels)
     comparison = shotcast.compare({ODD_NAMES[0]: embeddings, ODD_NAMES[1]: fewer, "broken": list}, episodes=100)
@@ -98,6 +132,8 @@ def results(assessment, embeddings, status):
     return {
         "assessment": assessment,
         "validation": shotcast.validate(embeddings.with_test(0.4), min_precision=0.5, target=0.9),
+        "tags": shotcast.validate(tagged),
+        "skewed": shotcast.validate(skewed, min_recall={"dent": 0.8}),
         "status": status,
         "comparison": comparison,
         "run": read_run(SAMPLES / "run"),

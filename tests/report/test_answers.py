@@ -13,23 +13,10 @@ from shotcast.cli import main
 from shotcast.project.piles import gather
 from shotcast.project.suggestions import advise_pile
 from shotcast.report.advice import sentence
-from shotcast.report.terminal.style import console
-from shotcast.report.terminal.validation import render_validation
 from shotcast.report.wording import roughly, rounded
 from shotcast.research.report.terminal.assessment import render_assessment
 
 pytestmark = pytest.mark.usefixtures("undrawn")
-
-
-def printed(screen):
-    with (terminal := console()).capture() as capture:
-        terminal.print(screen)
-    return " ".join(capture.get().split())
-
-
-@pytest.fixture
-def both(words):
-    return lambda found: (words(found._repr_html_()), printed(render_validation(found, every_class=True)))
 
 
 def first_screen(said):
@@ -58,7 +45,7 @@ def test_a_pile_with_sheets_gets_the_advice_that_suggest_gives(tmp_path, both, r
     write(sheet, [header, *lines])
     found = shotcast.validate(shotcast.with_sheets(pool, [sheet]), target=0.85)
     assert found.advice == advise_pile(gather(pool.dataset, [sheet], None), found, 0.85, 3)
-    assert all("What next" in said and sentence(found.advice) in said for said in map(first_screen, both(found)))
+    assert all("What next" in said and sentence(found.advice, found) in said for said in map(first_screen, both(found)))
 
 
 def test_a_target_is_answered_once_in_further_labels(both):
@@ -77,7 +64,7 @@ def test_a_target_is_answered_once_in_further_labels(both):
     [
         (drawn(400), 0.3, "It has reached 30% already"),
         (drawn(400), 0.999, "99.9% is out of reach"),
-        (drawn(400).with_test(0.3), 0.4, "an accuracy of 40% is guaranteed"),
+        (drawn(400).with_test(0.3), 0.4, "the target of 40% is guaranteed"),
         (blobs(2, 3), 0.9, "to tell how many labels 90% takes"),
     ],
 )
@@ -132,7 +119,7 @@ def test_every_classes_mistakes_are_there_and_the_weakests_first(both):
     assert re.search(r"such as .* rare \d+ \d row 60\d .*Every class's", screen)
 
 
-def test_an_assessment_answers_its_target_once(words):
+def test_an_assessment_answers_its_target_once(words, printed):
     found = shotcast.assess(blobs(4, 12), target=0.8, episodes=50)
     for said in (words(found._repr_html_()), printed(render_assessment(found, "rows"))):
         ours, _, papers = said.partition("The encoder, on")
@@ -169,7 +156,7 @@ def test_the_first_screen_has_none_of_our_own_words(both, results):
 def test_a_status_has_its_parts_in_order(status, words):
     source = status._repr_html_()
     page, found = words(source), status.validation
-    titles = ["How good it is", "Where it fails", sentence(status.advice), "What more labels buy", "The promise"]
+    titles = ["How good it is", "Where it fails", sentence(status.advice, found), "What more labels buy", "The promise"]
     titles += ["guaranteed ≤", "Batch 2: second.npz", "A new kind of row", "Old and new", "Agreement", "Class by class"]
     assert (places := list(map(page.index, titles))) == sorted(places)
     assert status.batches[1].new_kinds[0].items[0].example in page and "<u>bob</u>:" in page

@@ -19,6 +19,8 @@ def test_every_page_shows_its_figures_with_no_error_and_no_request(tab, pages, w
     expected = {
         "assessment": ["growth", "sureness", "learning_curve", "ways", "class_map", "pairwise_cdnv", "ladder"],
         "validation": ["growth", "sureness"],
+        "tags": ["growth", "sureness"],
+        "skewed": ["trade", "growth", "sureness"],
         "comparison": ["classifiers", "classifier_gaps", "ranking", "gaps"],
         "status": ["growth", "sureness"],
         "run": ["training"],

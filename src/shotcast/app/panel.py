@@ -9,7 +9,7 @@ from shotcast.data.checks import as_text
 from shotcast.measuring.growth import Growth
 from shotcast.project.status import Status
 from shotcast.report import advice, verdicts
-from shotcast.report.terminal.status import about_batch, agreement, tries
+from shotcast.report.terminal.status import about_batch, agreement, old_and_new, tries
 from shotcast.report.wording import percent, span
 
 
@@ -21,7 +21,7 @@ def panel(status: Status) -> dict[str, Any]:
     notes = [
         *tries(status),
         f"The last batch: {about_batch(status.batches[-1])}" if len(status.batches) > 1 else None,
-        advice.verdict(status.comparison) if status.comparison else None,
+        old_and_new(status),
         agreement(status),
         *about(caveats, "rows", "classifier", "promise", "input"),
     ]

@@ -19,6 +19,7 @@ from shotcast.app.guards import LOOPBACK, Guard
 from shotcast.classifier.predictions import Prediction, Predictions
 from shotcast.classifier.predictor import Predictor
 from shotcast.core.errors import InputError
+from shotcast.core.results import Label
 from shotcast.data.checks import as_features
 from shotcast.data.modality import PICTURES, TEXTS, VECTORS, Modality, modality_of
 from shotcast.data.read.examples import image_rows
@@ -50,9 +51,13 @@ class Refusal(BaseModel):
     detail: str
 
 
-_FIELDS: dict[str, Any] = {name: (kind, ...) for name, kind in get_type_hints(Prediction).items()}
-_ROW: Any = create_model("Prediction", __doc__=Prediction.__doc__, **_FIELDS)
-Answer = create_model("Answer", predictions=(list[_ROW], ...), caveats=(list[Caveat], ...))
+def _answer_schema(exclusive: bool) -> type[BaseModel]:
+    fields: dict[str, Any] = {name: (kind, ...) for name, kind in get_type_hints(Prediction).items()}
+    fields["label"] = (Label | None, Field(description="The row's class."))
+    if not exclusive:
+        fields["label"] = (list[Label] | None, Field(description="The row's tags; an empty list if none applies."))
+    row: Any = create_model("Prediction", __doc__=Prediction.__doc__, **fields)
+    return create_model("Answer", predictions=(list[row], ...), caveats=(list[Caveat], ...))
 
 
 @dataclass(frozen=True)
@@ -101,9 +106,10 @@ def service(predictor: Predictor, *, token: str | None = None, hosts: tuple[str,
         return {"status": "ok"}
 
     body = {"required": True, "content": {takes.media_type: {"schema": takes.body.model_json_schema()}}}
+    answer = _answer_schema(predictor.model.scorer.task.exclusive)
 
     @app.post(
-        "/predict", response_model=Answer, responses={"4XX": {"model": Refusal}}, openapi_extra={"requestBody": body}
+        "/predict", response_model=answer, responses={"4XX": {"model": Refusal}}, openapi_extra={"requestBody": body}
     )
     async def predict(request: Request) -> JSONResponse:
         """A prediction for every row, in order. A row that cannot be read has a note in place of a label."""

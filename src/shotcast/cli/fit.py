@@ -10,6 +10,8 @@ from shotcast.cli.learning import HeadName, Learning
 from shotcast.cli.saving import argument, check_outputs
 from shotcast.core.errors import InputError
 from shotcast.learning.heads import AUTO, Head
+from shotcast.measuring.figures import by_class
+from shotcast.measuring.skew import skew_of
 from shotcast.report.terminal.style import console, text
 from shotcast.report.terminal.validation import render_fit
 
@@ -31,6 +33,7 @@ def fit(
 
     ```
     shotcast fit photos/ --encoder timm/resnet18.a1_in1k --out photos.classifier
+    shotcast fit posts.csv --min-recall offensive=0.9 --test 0.3 --tune --out moderator
     shotcast fit questions.csv --encoder all-MiniLM-L6-v2 --test 0.3 --min-precision 0.95 --out intents
     ```
 
@@ -54,18 +57,21 @@ def fit(
     project, plain = learning.project([path, *sheets], source), chosen == AUTO and learning == Learning()
     if which and not (project and plain):
         raise InputError("--which picks one of a project's own classifiers. Give it a project, and no other settings.")
+    skew, classes = None, {}
     if project and plain:
         model, done = project.model(which, ask=True), f"Wrote the project's classifier to {out}"
     else:
         emb = learning.read([path, *sheets], source, [out])
-        model, _ = learning.fit(emb, chosen, source)
+        model, evidence = learning.fit(emb, chosen, source)
+        if skew := skew_of(evidence, model.kept().measured):
+            classes = by_class(evidence, evidence.headline)
         sizes = f"{len(emb.split.fitted):,} rows of {emb.dataset.task.counted(len(model.classes))}"
         done = f"Fitted the {chosen.rule.title} head on {sizes}, and wrote {out}"
     write_classifier(model, out)
 
     screen = console()
     screen.print(text(done), end="\n\n", soft_wrap=True)
-    if kept := model.safeguards:
-        screen.print(render_fit(kept.measured, kept.guarantee, kept.acceptance, kept.caveats))
+    if model.safeguards:
+        screen.print(render_fit(model, skew, classes))
     use = shlex.join(["shotcast", "predict", argument(out), "NEW", "--out", "predictions.csv"])
     screen.print(text(f"To label new examples: {use}"), soft_wrap=True)

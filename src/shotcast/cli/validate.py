@@ -48,7 +48,7 @@ def validate(
     alpha
         The penalty of ridge or logistic, in place of its default.
     target
-        An accuracy, such as 0.9. The output says how many random labelled rows it takes.
+        An accuracy, or for tags a micro-F1, such as 0.9. The output says how many random labelled rows it takes.
     json
         Also write the result to this file.
     html

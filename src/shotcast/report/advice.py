@@ -3,12 +3,19 @@
 from shotcast.core.errors import count
 from shotcast.measuring.advice import Advice
 from shotcast.measuring.paired import Paired
-from shotcast.report.wording import percent, roughly, rounded
+from shotcast.measuring.validation import Validation
+from shotcast.report.wording import percent, roughly, rounded, scoring
 
-INSTEAD = "Try another encoder (compare ranks them), merge classes that it confuses, or check the disputed labels."
+
+def instead(result: Validation | None) -> str:
+    """Where more labels will not do. Tuning takes an encoder and its examples, and is not worth a second try."""
+    rest = "(compare ranks them), merge classes that it confuses, or check the disputed labels."
+    if result and (result.tuning or not (result.provenance.encoder and result._embeddings.examples)):
+        return f"Try another encoder {rest}"
+    return f"Tune the encoder (--tune), try another {rest}"
 
 
-def sentence(advice: Advice) -> str:
+def sentence(advice: Advice, result: Validation | None = None) -> str:
     goal, more = f"{100 * (advice.target or 0):g}%", f"{rounded(advice.more or 0):,}"
     match advice.reason:
         case "too_early":
@@ -29,9 +36,9 @@ def sentence(advice: Advice) -> str:
         case "test_open":
             return f"A test is open: {count(advice.more or 0, 'row')} of it still to label."
         case "met":
-            return f"You can stop: an accuracy of {goal} is guaranteed." if advice.target else "The test is done."
+            return f"You can stop: the target of {goal} is guaranteed." if advice.target else "The test is done."
         case "ceiling":
-            return f"{goal} is out of reach{_ceiling(advice)}. {INSTEAD}"
+            return f"{goal} is out of reach{_ceiling(advice)}. {instead(result)}"
         case "no_rows":
             return f"{goal} cannot be proved on this pile: too few rows are left to test on. Add more rows."
 
@@ -52,12 +59,12 @@ def _ceiling(advice: Advice) -> str:
     return f": with {count(found.rows, 'label')}, expect {roughly(found.accuracy)}" if found else ""
 
 
-def verdict(found: Paired) -> str:
+def verdict(found: Paired, figure: str) -> str:
     """Which of two classifiers is the better."""
     low, high = (f"{100 * end:+.1f}" for end in (found.interval.low, found.interval.high))
     figures = (
-        f"{percent(found.first_accuracy)} against {percent(found.second_accuracy)} on {count(found.rows, 'row')}, "
-        f"a gap of {100 * found.difference:+.1f} points (95% interval {low} to {high})"
+        f"{scoring(figure)}{percent(found.first_accuracy)} against {percent(found.second_accuracy)} "
+        f"on {count(found.rows, 'row')}, a gap of {100 * found.difference:+.1f} points (95% interval {low} to {high})"
     )
     if found.better is None:
         return f"These rows cannot tell {found.first} from {found.second}: {figures}."

@@ -8,7 +8,7 @@ from shotcast.core.results import Result
 from shotcast.measuring.validation import Validation
 from shotcast.project.status import Status
 from shotcast.project.suggestions import Suggestions
-from shotcast.report.figures.classifier import growth_curve, sureness
+from shotcast.report.figures.classifier import growth_curve, sureness, trade_curves
 from shotcast.report.html.labelling import write_page
 from shotcast.report.html.pages import Drawing, Page, environment
 from shotcast.report.values import python_call
@@ -37,7 +37,9 @@ def page_of(result: Result) -> Page | LabellingPage:
         case Suggestions():
             return LabellingPage(result)
         case Validation():
-            call = python_call("validate", result, head=result.head, target=result.target)
+            call = python_call(
+                "validate", result, head=result.head, target=result.target, tune=bool(result.tuning) or None
+            )
             return Page(result, environment().get_template("validation.html"), drawings_of(result), python_call=call)
         case Status():
             drawings = drawings_of(result.validation) if result.validation else {}
@@ -50,6 +52,8 @@ def drawings_of(result: Validation) -> dict[str, Drawing]:
     drawings: dict[str, Drawing] = {}
     if result.accuracy == 1:
         return drawings
+    if result.skew and any(result.skew.curves.values()):
+        drawings["trade"] = Drawing(trade_curves, result)
     if result.growth:
         drawings["growth"] = Drawing(growth_curve, result)
     if result.reliability:

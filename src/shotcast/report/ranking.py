@@ -3,6 +3,7 @@
 from shotcast.core.errors import count, listing
 from shotcast.measuring.paired import Paired
 from shotcast.measuring.ranking import Ranking, Win
+from shotcast.report.wording import label_name
 
 
 def ranking_answer(found: Ranking) -> str:
@@ -43,4 +44,4 @@ def shown_row(win: Win) -> str:
 
 
 def taken_for(win: Win) -> str:
-    return ", ".join(dict.fromkeys(map(str, win.predicted.values())))
+    return "; ".join(dict.fromkeys(map(label_name, win.predicted.values())))

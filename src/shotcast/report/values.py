@@ -44,6 +44,10 @@ def public_fields(result: Any) -> dict[str, Any]:
 
 def python_call(verb: str, validation: Validation, **options: Any) -> str:
     """The call of `verb` with these options, and with those that `validation` was made under."""
+
+    def aimed(figure: str) -> dict[Any, float] | None:
+        return {each.aim.label: each.aim.least for each in validation.thresholds if each.aim.figure == figure} or None
+
     head = options["head"]
     if head and head == Head(head.name):
         options["head"] = head.name
@@ -51,7 +55,8 @@ def python_call(verb: str, validation: Validation, **options: Any) -> str:
         "delta": validation.options.delta,
         "normalize": validation.options.normalized or None,
         "prevalence": validation.options.prevalence,
-        "min_precision": validation.acceptance.precision if validation.acceptance else None,
+        "min_precision": validation.acceptance.precision if validation.acceptance else aimed("precision"),
+        "min_recall": aimed("recall"),
     }
     words = ["embeddings", *(f"{name}={value!r}" for name, value in options.items() if value is not None)]
     if validation.options.centered:

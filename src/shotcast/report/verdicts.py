@@ -4,28 +4,45 @@ import math
 
 from shotcast.core.errors import count, listing
 from shotcast.core.results import Label
+from shotcast.data.task import Task
 from shotcast.learning.weighing import Prevalence
-from shotcast.measuring.figures import ClassFigures, Measured
+from shotcast.measuring.figures import ClassFigures, Measured, Mixup
 from shotcast.measuring.promises import Acceptance, Guarantee
+from shotcast.measuring.suspects import Doubt
+from shotcast.measuring.tuning import Tuning
 from shotcast.measuring.validation import Validation
-from shotcast.report.wording import at_most, percent, span, with_interval
+from shotcast.report.wording import percent, proved, scoring, short, span, with_interval
 
 
-def accuracy(found: Measured, prevalence: Prevalence = None) -> str:
+def task_of(result: Validation) -> Task:
+    return result._embeddings.dataset.task
+
+
+def headline(found: Measured, prevalence: Prevalence = None) -> str:
     rows = count(found.rows, "test row" if found.on == "test" else "row")
     weighted = ""
     if prevalence is not None:
         weighted = ", weighted " + (
             "so that all classes count alike" if prevalence == "equal" else "by the given shares"
         )
+    figure = percent(found.score, found.interval)
+    checked = f"({span(found.interval)}, with 95% confidence), checked on {rows} whose labels were hidden from it"
+    if found.micro_f1 is None:
+        guessing = f"Always naming the commonest class gets {found.guessing:.0%}."
+        return f"It gets {figure} right {checked}{weighted}. {guessing}"
+    meaning = "That score counts both the tags that it misses and those that it gives wrongly."
     return (
-        f"It gets {percent(found.accuracy, found.interval)} right ({span(found.interval)}, with 95% confidence), "
-        f"checked on {rows} whose labels were hidden from it{weighted}. "
-        f"Always naming the commonest class gets {found.guessing:.0%}."
+        f"Its micro-F1 is {figure} {checked}. {meaning} Always giving the commonest tags scores {found.guessing:.0%}."
     )
 
 
-def mean_recall(found: Measured) -> str | None:
+def other_figures(found: Measured) -> str | None:
+    if found.macro_f1 is not None:
+        macro = with_interval(found.macro_f1, found.macro_interval)
+        return (
+            f"With every tag counted alike (macro-F1), it scores {macro}. "
+            f"On {with_interval(found.accuracy, found.accuracy_interval)} of the rows, every tag is right."
+        )
     if found.balanced_accuracy == 1 or math.isclose(found.balanced_accuracy, found.accuracy):
         return None
     return f"With every class counted alike, it gets {with_interval(found.balanced_accuracy, found.balanced_interval)}."
@@ -53,40 +70,92 @@ def on_test_rows(result: Validation) -> str | None:
     test = result.test
     if test is None or test == result.measured:
         return None
-    return f"On the {count(test.rows, 'test row')} it gets {with_interval(test.accuracy, test.interval)}."
+    figure = scoring(result.figure) + with_interval(test.score, test.interval)
+    return f"On the {count(test.rows, 'test row')} it gets {figure}."
 
 
 def weakest_first(result: Validation) -> list[tuple[Label, ClassFigures]]:
     """A class of one or two rows does not stand first for a miss or two. Unmeasured classes come last."""
+    exclusive = task_of(result).exclusive
 
     def standing(found: ClassFigures) -> float:
-        return math.inf if found.recall is None else (found.recall * found.rows + 2) / (found.rows + 2)
+        if found.recall is None:
+            return math.inf
+        rows = found.rows if exclusive else (found.rows + found.predicted) / 2  # a wrong tag is no other's miss
+        return (found.recall * found.rows + 2) / (rows + 2)
 
     return sorted(result.classes.items(), key=lambda item: standing(item[1]))
 
 
-def failing(result: Validation) -> list[tuple[Label, ClassFigures]]:
-    """The classes with a mistake, weakest first."""
-    return [(label, found) for label, found in weakest_first(result) if found.correct < found.rows]
+def failing(result: Validation) -> list[tuple[Label, str]]:
+    """The classes with a mistake, weakest first, each with its counts in words."""
+    found, exclusive = [], task_of(result).exclusive
+    for label, each in weakest_first(result):
+        extra = 0 if exclusive else each.predicted - each.correct
+        words = f"{each.correct:,} of {each.rows:,} {'right' if exclusive else 'found'}"
+        if each.correct < each.rows or extra:
+            found.append((label, f"{words}, {extra:,} wrongly given" if extra else words))
+    return found
 
 
 def failures(result: Validation) -> str:
-    named = [f"{str(label)[:60]} ({found.correct:,} of {found.rows:,} right)" for label, found in failing(result)[:3]]
+    named = [f"{short(label)} ({words})" for label, words in failing(result)[:3]]
     return f"It is weakest on {listing(named)}." if named else "It made no mistake on the labels that were checked."
+
+
+def mistake(pair: Mixup) -> tuple[Label | None, str, Label | None]:
+    """Whose mistake it is, what befell it, and any other class that took part."""
+    if pair.actual is None:
+        return pair.predicted, "wrongly given", None
+    return pair.actual, "missed" if pair.predicted is None else "taken for", pair.predicted
 
 
 def commonest_mistake(result: Validation) -> str | None:
     if not result.confusions or (pair := result.confusions[0]).rows < 2:
         return None
-    return f"Most often, it takes {str(pair.actual)[:60]} for {str(pair.predicted)[:60]} ({pair.rows:,} times)."
+    label, words, other = mistake(pair)
+    what = f"{short(label)} is {words}" if other is None else f"it takes {short(label)} for {short(other)}"
+    return f"Most often, {what} ({pair.rows:,} times)."
+
+
+def looks_like(doubt: Doubt) -> str:
+    """Another class; or the tags to add, and those to take away."""
+    if not (isinstance(doubt.label, list) and isinstance(doubt.predicted, list)):
+        return f"{doubt.predicted} ({min(doubt.probability, 0.99):.0%} sure)"
+    more = [f"also {tag}" for tag in doubt.predicted if tag not in doubt.label]
+    return ", ".join([*more, *(f"not {tag}" for tag in doubt.label if tag not in doubt.predicted)])
 
 
 def additions(result: Validation) -> str | None:
-    emb = result._embeddings
+    emb, added = result._embeddings, dict(result.added)
     named = emb.dataset.is_class_name(emb.rows).any()
-    names = {"chosen": "Class names and other chosen rows" if named else "Chosen rows", "unlabelled": "Unlabelled rows"}
-    sentences = (f"{names[kind]} added {100 * gain:.1f} points." for kind, gain in result.added.items())
-    return " ".join(sentences) or None
+    names = {
+        "chosen": f"{task_of(result).noun.title()} names and other chosen rows" if named else "Chosen rows",
+        "unlabelled": "Unlabelled rows",
+        "layers": "The encoder's inner layers",
+    }
+    layers = None if "layers" in added else layers_used(result.layers)
+    if not result.layers and added.pop("layers", None) is not None:
+        layers = f"{names['layers']} did not help, and are not used."
+    sentences = [f"{names[kind]} added {100 * gain:.1f} points." for kind, gain in added.items()]
+    return " ".join(filter(None, [*sentences, layers])) or None
+
+
+def layers_used(layers: tuple[str, ...]) -> str | None:
+    return f"The encoder's inner layers help. It uses these layers: {listing(layers)}." if layers else None
+
+
+def tuning(found: Tuning | None, figure: str) -> str | None:
+    if found is None:
+        return None
+    words = (
+        f"The {'tuned' if found.kept else 'frozen'} encoder is kept. On the same held-out rows, the {figure} was "
+        f"{percent(found.frozen)} frozen and {percent(found.tuned)} tuned."
+    )
+    if found.cdnv_before is None or found.cdnv_after is None:
+        return words
+    spread = "The classes' spread beside their distances (CDNV; lower is better)"
+    return f"{words} {spread} went from {found.cdnv_before:.3g} to {found.cdnv_after:.3g}."
 
 
 def confidence(delta: float) -> str:
@@ -95,9 +164,12 @@ def confidence(delta: float) -> str:
 
 
 def error_promise(found: Guarantee) -> str:
+    name, seen = (
+        ("error", found.observed_error) if found.figure == "accuracy" else (found.figure, 1 - found.observed_error)
+    )
     return (
-        f"With {confidence(found.delta)} confidence, its error is at most {at_most(found.error_bound)}. "
-        f"On {count(found.rows, 'test row')}, it was {found.observed_error:.1%}.{_weighing(found.weighing)}"
+        f"With {confidence(found.delta)} confidence, its {name} is {proved(found.error_bound, found.figure)}. "
+        f"On {count(found.rows, 'test row')}, it was {seen:.1%}.{_weighing(found.weighing)}"
     )
 
 
@@ -119,8 +191,9 @@ def extent(result: Validation) -> str:
     emb, rows = result._embeddings, result.rows
     labelled = len(emb) - int(emb.dataset.is_class_name(emb.rows).sum())
     tests = f", {rows['test']:,} of them kept for testing" if rows["test"] else ""
+    kinds = f"{'in' if task_of(result).exclusive else 'with'} {task_of(result).counted(len(result.classes))}"
     rest = f"; {rows['unlabelled']:,} more have no label" if rows["unlabelled"] else ""
-    return f"{count(labelled, 'labelled row')} in {len(result.classes):,} classes{tests}{rest}"
+    return f"{count(labelled, 'labelled row')} {kinds}{tests}{rest}"
 
 
 def sizes(result: Validation) -> str:

@@ -15,6 +15,15 @@ def printable(value: object) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(value))
 
 
+def label_name(label: object) -> str:
+    """A class, or a row's tags."""
+    return (", ".join(map(str, label)) or "no tag") if isinstance(label, list | tuple) else str(label)
+
+
+def short(label: object) -> str:
+    return label_name(label)[:60]
+
+
 def head_name(head: Head) -> str:
     return str(head).replace(head.name, head.rule.title, 1)
 
@@ -50,6 +59,18 @@ def with_interval(value: float, interval: Interval | None) -> str:
 def at_most(bound: float) -> str:
     """An upper bound as a percentage. It is rounded up, so that what is printed holds too."""
     return f"{math.ceil(1000 * bound) / 10:.1f}%"
+
+
+def proved(error_bound: float, figure: str) -> str:
+    """The bound in the terms of its figure, rounded to the safe side."""
+    if figure == "accuracy":
+        return f"at most {at_most(error_bound)}"
+    return f"at least {(1000 - math.ceil(1000 * error_bound)) / 10:.1f}%"
+
+
+def scoring(figure: str) -> str:
+    """What stands before a percentage that is no accuracy."""
+    return "" if figure == "accuracy" else f"a {figure} of "
 
 
 def magnitude(log10: float) -> str:

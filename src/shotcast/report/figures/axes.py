@@ -17,14 +17,14 @@ def spaced(counts: Sequence[int], most: int) -> list[int]:
     return kept[::-1]
 
 
-def accuracy_axis(axes: Axes, low: float, high: float) -> None:
+def accuracy_axis(axes: Axes, low: float, high: float, label: str = "accuracy") -> None:
     ticks = MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(low, high)
     lowest = low + 0.04 * (high - low) if low > 0 else 0
     ticks = [tick for tick in ticks if lowest <= tick <= min(high, 100)]
     axes.set_yticks(ticks)
     axes.yaxis.set_major_formatter(PercentFormatter(decimals=int(any(round(tick, 6) % 1 for tick in ticks))))
     axes.set_ylim(low, high)
-    axes.set_ylabel("accuracy")
+    axes.set_ylabel(label)
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="y")
 

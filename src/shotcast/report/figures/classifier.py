@@ -1,4 +1,4 @@
-"""One classifier: what more rows buy, and how far its probabilities can be believed."""
+"""One classifier: what more rows buy, what a threshold trades, and how far its probabilities can be believed."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from shotcast.measuring.figures import Band
 from shotcast.measuring.growth import FURTHEST
 from shotcast.measuring.validation import Validation
 from shotcast.report.figures.axes import DASHED, accuracy_axis, count_axis
-from shotcast.report.figures.style import BLUE, GREEN, INK, MUTED, ORANGE, new_figure
+from shotcast.report.figures.style import BLUE, GREEN, INK, MUTED, ORANGE, PURPLE, as_typed, new_figure, shortened
 from shotcast.report.wording import rounded
 
 
@@ -30,11 +30,31 @@ def growth_curve(result: Validation, narrow: bool = False) -> Figure:
     if result.needed:
         reach.append(100 * result.needed.target)
         axes.axhline(reach[-1], color=INK, linewidth=0.7, label=f"target {reach[-1]:g}%")
-    accuracy_axis(axes, min(reach) - 2, max(reach) + 2)
+    accuracy_axis(axes, min(reach) - 2, max(reach) + 2, result.figure)
     ticks = [int(seen[0, 0]), now.rows, *(rounded(now.rows * times) for times in (2, 4, FURTHEST))]
     counted = "labels in all" if growth.of_loop else "random labels in all"
     count_axis(axes, [max(tick, 1) for tick in ticks], counted, narrow)
     figure.legend(loc="outside upper left", ncols=3)
+    return figure
+
+
+def trade_curves(result: Validation, narrow: bool = False) -> Figure:
+    """Precision against recall for the rare classes, each with a dot where the classifier stands."""
+    assert result.skew is not None
+    figure, lines = new_figure(narrow, 3.4 if narrow else 2.8), []
+    axes = figure.subplots()
+    for (label, curve), colour in zip(result.skew.curves.items(), (BLUE, PURPLE, MUTED, INK), strict=False):
+        lines += axes.plot(
+            [100 * each.recall for each in curve], [100 * each.precision for each in curve], color=colour
+        )
+        own = result.classes[label]
+        if own.recall is not None and own.precision is not None:
+            axes.plot(100 * own.recall, 100 * own.precision, "o", color=colour, markersize=8, clip_on=False)
+    _percent_axes(axes, 0, "how much of the class it finds (recall)", "right when flagged (precision)")
+    names = [shortened(label, 16 if narrow else 28) for label in result.skew.curves]
+    legend = figure.legend(lines, ["-"] * len(names), loc="outside upper left", ncols=2 if narrow else 4)
+    for entry, name in zip(legend.get_texts(), names, strict=True):
+        entry.set(text=name, **as_typed())
     return figure
 
 
@@ -67,6 +87,6 @@ def _columns(bands: Sequence[Band]) -> np.ndarray:
 
 
 def _percent_axes(axes: Axes, low: float, across: str, up: str) -> None:
-    accuracy_axis(axes, low, 101)
-    axes.set(xlim=(0, 102), xlabel=across, ylabel=up)
+    accuracy_axis(axes, low, 101, up)
+    axes.set(xlim=(0, 102), xlabel=across)
     axes.xaxis.set_major_formatter(PercentFormatter())

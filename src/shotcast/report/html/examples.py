@@ -10,6 +10,7 @@ from shotcast.data.modality import PICTURES, Preview, modality_of
 from shotcast.data.read.examples import is_image
 from shotcast.measuring.validation import Validation
 from shotcast.project.status import Item
+from shotcast.report.verdicts import mistake
 
 _LETTERS, _PIXELS, _MOST_MISTAKES = 200, 128, 500
 
@@ -17,7 +18,8 @@ _LETTERS, _PIXELS, _MOST_MISTAKES = 200, 128, 500
 class Mistake(NamedTuple):
     row: int
     place: str
-    predicted: Label
+    words: str
+    other: Label | None
 
 
 def example(result: Validation, row: int) -> Preview:
@@ -38,11 +40,12 @@ def _cut(preview: Preview) -> Preview:
     return Preview(text if len(text) <= _LETTERS else f"{text[:_LETTERS]}…", preview.picture)
 
 
-def mistakes_by_class(result: Validation) -> tuple[dict[Label, list[Mistake]], int]:
+def mistakes_by_class(result: Validation) -> tuple[dict[Label | None, list[Mistake]], int]:
     """Each class's mistakes, and how many of each the page has room for."""
-    found: dict[Label, list[Mistake]] = defaultdict(list)
+    found: dict[Label | None, list[Mistake]] = defaultdict(list)
     for pair in result.confusions:
-        found[pair.actual] += [Mistake(*each, pair.predicted) for each in zip(pair.examples, pair.places, strict=True)]
+        label, words, other = mistake(pair)
+        found[label] += [Mistake(*each, words, other) for each in zip(pair.examples, pair.places, strict=True)]
     most = _MOST_MISTAKES
     while most > 1 and sum(min(len(rows), most) for rows in found.values()) > _MOST_MISTAKES:
         most -= 1

@@ -18,7 +18,7 @@ from shotcast.core.errors import count, listing
 from shotcast.core.results import Result
 from shotcast.data.modality import modality_of
 from shotcast.data.places import id_name
-from shotcast.report import advice, steps, values, verdicts, wording
+from shotcast.report import aims, steps, values, verdicts, wording
 from shotcast.report.figures.style import report_style
 from shotcast.report.html.examples import example, mistakes_by_class, previews
 from shotcast.report.html.svg import inline_svg
@@ -98,16 +98,18 @@ def environment() -> Environment:
         mistakes_by_class,
         previews,
         id_name,
-        advice.verdict,
         wording.percent,
         wording.span,
         wording.at_most,
+        wording.proved,
         values.public_fields,
     )
     made.globals |= {helper.__name__: helper for helper in helpers}
-    made.globals |= {"verdicts": verdicts, "steps": steps, "progress": progress, "version": version("shotcast")}
+    made.globals |= {"verdicts": verdicts, "aims": aims, "steps": steps, "progress": progress}
+    made.globals["version"] = version("shotcast")
     made.filters |= {
         "shown": values.shown,
+        "label_name": wording.label_name,
         "grouped": "{:,}".format,
         "last_part": lambda path: PurePath(path).name or path,
     }

@@ -8,23 +8,23 @@ from shotcast.data.places import id_name
 from shotcast.project.status import Batch, Item, Status
 from shotcast.report import advice, steps, verdicts
 from shotcast.report.terminal.style import bullets, section, text
-from shotcast.report.wording import at_most, percent, span
+from shotcast.report.terminal.validation import standing
+from shotcast.report.wording import percent, proved, scoring, span
 
 
 def render_status(status: Status) -> Group:
     found, promise = status.validation, status.guarantee
-    measured = [verdicts.accuracy(found.measured), verdicts.failures(found)] if found and found.measured else []
     return Group(
         section(
             f"So far: {sizes(status)}",
-            *measured,
+            *(standing(found) if found else ()),
             steps.more_labels(found) if found and not status.advice.target else None,
-            text(advice.sentence(status.advice), "bold"),
+            text(advice.sentence(status.advice, found), "bold"),
             rows_out(status),
         ),
         section("Guaranteed, of the proved classifier", verdicts.error_promise(promise)) if promise else Group(),
         bullets("Tries", tries(status)),
-        section("Old and new", advice.verdict(status.comparison)) if status.comparison else Group(),
+        section("Old and new", old_and_new(status)) if status.comparison else Group(),
         render_batch(status.batches[-1]) if len(status.batches) > 1 else Group(),
         section("Agreement", agreement(status)) if status.agreement else Group(),
         bullets("Caveats", about(status.caveats, "rows", "classifier", "promise", "input")),
@@ -42,8 +42,19 @@ def rows_out(status: Status) -> str | None:
     return f"Offered and not back yet: {listing(held)}. If they are on a sheet, add it." if held else None
 
 
+def figure_of(status: Status) -> str:
+    found = status.validation or status.guarantee
+    return found.figure if found else "accuracy"
+
+
+def old_and_new(status: Status) -> str | None:
+    return advice.verdict(status.comparison, figure_of(status)) if status.comparison else None
+
+
 def tries(status: Status) -> list[str]:
-    outcomes = ["no result" if bound is None else f"an error of at most {at_most(bound)}" for bound in status.tries]
+    figure = figure_of(status)
+    name = "an error of " if figure == "accuracy" else scoring(figure)
+    outcomes = ["no result" if bound is None else name + proved(bound, figure) for bound in status.tries]
     if status.advice.kind == "testing":
         outcomes[-1:] = ["open"]
     return [f"Try {number}: {outcome}" for number, outcome in enumerate(outcomes, 1)]

@@ -1,21 +1,25 @@
 """One classifier on the screen."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich.console import Group
 from rich.text import Text
 
+from shotcast.classifier.model import Model
 from shotcast.core.caveats import About, about
-from shotcast.core.results import Interval
+from shotcast.core.results import Interval, Label
 from shotcast.data.modality import modality_of
+from shotcast.learning.layers import layers_in
 from shotcast.measuring.advice import Advice
-from shotcast.measuring.figures import Measured
-from shotcast.measuring.promises import Acceptance, Guarantee
+from shotcast.measuring.figures import ClassFigures
+from shotcast.measuring.safeguards import Safeguards
+from shotcast.measuring.skew import Skew
+from shotcast.measuring.thresholds import Threshold
 from shotcast.measuring.validation import Validation
-from shotcast.report import steps, verdicts
+from shotcast.report import aims, steps, verdicts
 from shotcast.report.advice import sentence
 from shotcast.report.terminal.style import bullets, section, table, text
-from shotcast.report.wording import percent, span
+from shotcast.report.wording import label_name, percent, short, span
 
 _FEW, _MANY = 8, 200
 
@@ -29,55 +33,108 @@ def render_validation(result: Validation, *, every_class: bool = False) -> Group
     caveats, found = result.caveats, result.measured
     answer: list[str | None] = ["Not measured."]
     if found:
-        answer = [verdicts.accuracy(found, result.options.prevalence), verdicts.mean_recall(found)]
+        answer = [*_rare(result.skew, result.classes, result.thresholds)]
+        answer += [verdicts.headline(found, result.options.prevalence), verdicts.other_figures(found)]
         answer += [verdicts.on_test_rows(result), verdicts.additions(result), verdicts.failures(result)]
     step = text(steps.next_step(result).sentence, "bold")
     return Group(
+        *map(render_threshold, result.thresholds),
         section(f"The classifier, from {verdicts.extent(result)}", *answer),
+        _trades(result.skew),
+        section("Tuning", verdicts.tuning(result.tuning, result.figure)) if result.tuning else Group(),
         bullets("What could change this", about(caveats, "rows", "classifier")),
         section("What next", step, steps.labels_to_check(result), *notes(caveats, "forecast")),
-        _promises(result.guarantee, result.acceptance, caveats),
+        _promises(result),
         _classes(result, _MANY if every_class else _FEW),
         _mistakes(result) if every_class else Group(),
         bullets("On the input", about(caveats, "input")),
     )
 
 
+def standing(result: Validation) -> list[str | None]:
+    """The measured figures in brief, for a loop of labelling."""
+    if result.measured is None:
+        return []
+    return [
+        *(f"{aims.aim(each)} {aims.price(each) or ''}" for each in result.thresholds),
+        *_rare(result.skew, result.classes, result.thresholds),
+        verdicts.headline(result.measured, result.options.prevalence),
+        verdicts.on_test_rows(result),
+        verdicts.tuning(result.tuning, result.figure),
+        verdicts.failures(result),
+    ]
+
+
 def render_standing(result: Validation, advice: Advice) -> Group:
     """Where a loop of labelling has got to."""
-    found, promise, caveats = result.measured, result.guarantee, result.caveats
+    promise = result.guarantee
     return Group(
         section(
-            f"So far: {len(result.classes):,} classes; {verdicts.sizes(result)}",
-            verdicts.accuracy(found, result.options.prevalence) if found else None,
-            verdicts.on_test_rows(result),
-            verdicts.failures(result) if found else None,
+            f"So far: {verdicts.task_of(result).counted(len(result.classes))}; {verdicts.sizes(result)}",
+            *standing(result),
             verdicts.error_promise(promise) if promise else None,
             verdicts.precision_promise(result.acceptance),
-            text(sentence(advice), "bold"),
+            text(sentence(advice, result), "bold"),
         ),
-        bullets("Caveats", about(caveats, "rows", "classifier", "promise", "input")),
+        bullets("Caveats", about(result.caveats, "rows", "classifier", "promise", "input")),
     )
 
 
-def render_fit(
-    found: Measured | None, guarantee: Guarantee | None, acceptance: Acceptance | None, caveats: Iterable[str]
-) -> Group:
+def render_fit(model: Model, skew: Skew | None, classes: Mapping[Label, ClassFigures]) -> Group:
+    kept, layers = model.kept(), layers_in(model.scorer.mix, model.provenance.taps)
+    measured = Group(*notes(kept.caveats, "classes"))
+    if found := kept.measured:
+        rare = aims.rare_classes(skew, classes, kept.thresholds)
+        measured = section(
+            "Measured",
+            *_rare(skew, classes, kept.thresholds),
+            verdicts.headline(found),
+            verdicts.other_figures(found),
+            verdicts.layers_used(layers),
+            aims.how_to_find_more(rare[0]) if rare and not kept.thresholds else None,
+            measured,
+        )
     return Group(
-        section("Measured", verdicts.accuracy(found), verdicts.mean_recall(found), *notes(caveats, "classes"))
-        if found
-        else Group(*notes(caveats, "classes")),
-        _promises(guarantee, acceptance, caveats),
-        bullets("Caveats", about(caveats, "rows", "classifier", "input")),
+        *map(render_threshold, kept.thresholds),
+        measured,
+        section("Tuning", verdicts.tuning(kept.tuning, model.scorer.task.figure)) if kept.tuning else Group(),
+        _promises(kept),
+        bullets("Caveats", about(kept.caveats, "rows", "classifier", "input")),
     )
 
 
-def _promises(guarantee: Guarantee | None, acceptance: Acceptance | None, caveats: Iterable[str]) -> Group:
-    if guarantee is None:
-        return section("Promises", *about(caveats, "promise"))
-    conditions = text(f"This holds if: {' '.join(guarantee.conditions)}", "dim")
-    promised = verdicts.error_promise(guarantee), verdicts.precision_promise(acceptance)
-    return section("Guaranteed", *promised, *about(caveats, "promise"), conditions)
+def render_threshold(found: Threshold) -> Group:
+    title, price = f"{found.aim.figure.title()} of {short(found.aim.label)}", aims.price(found)
+    return section(
+        f"{title}: {found.kind.replace('_', ' ')}",
+        aims.aim(found),
+        price and f"{'As it is' if found.kind == 'not_set' else 'The price'}, measured: {price}",
+        *found.caveats,
+    )
+
+
+def _rare(skew: Skew | None, classes: Mapping[Label, ClassFigures], aimed: Sequence[Threshold]) -> list[str]:
+    lines = [aims.rare(label, classes[label]) for label in aims.rare_classes(skew, classes, aimed)]
+    return [*lines, aims.dominance(skew)] if skew else []
+
+
+def _trades(skew: Skew | None) -> Group:
+    rows = [
+        [label, *(f"{share:.0%}" for share in (each.recall, each.precision, each.flagged))]
+        for label, curve in (skew.curves if skew else {}).items()
+        for each in aims.some_trades(curve)
+    ]
+    grid = table(rows, ["class", "recall", "precision", "rows flagged"], right=range(1, 4))
+    return section("What other thresholds give, measured on the same rows", grid) if rows else Group()
+
+
+def _promises(found: Validation | Safeguards) -> Group:
+    others = aims.other_notes(found.caveats, found.thresholds)
+    if found.guarantee is None:
+        return section("Promises", *others) if others else Group()
+    conditions = text(f"This holds if: {' '.join(found.guarantee.conditions)}", "dim")
+    promised = verdicts.error_promise(found.guarantee), verdicts.precision_promise(found.acceptance)
+    return section("Guaranteed", *promised, *others, conditions)
 
 
 def _figure(value: float | None, interval: Interval | None) -> list[str]:
@@ -98,10 +155,11 @@ def _classes(result: Validation, most: int) -> Group:
         for label, found in verdicts.weakest_first(result)[:most]
     ]
     rest, weighting = len(result.classes) - len(rows), verdicts.weighting(result)
+    task = verdicts.task_of(result)
     return section(
-        "Class by class, weakest first",
-        table(rows, ["class", "found", "recall", "", "right when named", "precision", ""], right=range(1, 7)),
-        text(f"{rest:,} more classes are in --html and --json.", "dim") if rest else None,
+        f"{task.noun.title()} by {task.noun}, weakest first",
+        table(rows, [task.noun, "found", "recall", "", "right when named", "precision", ""], right=range(1, 7)),
+        text(f"{rest:,} more {task.plural} are in --html and --json.", "dim") if rest else None,
         text(weighting, "dim") if weighting else None,
         *notes(result.caveats, "classes"),
     )
@@ -114,19 +172,20 @@ def _mistakes(result: Validation) -> Group:
         words = " ".join(examples[row].split()) if examples else ""
         return f"{place}: {words[:60]}{'...' * (len(words) > 60)}" if words else place
 
-    commonest = {each.actual: each for each in reversed(result.confusions)}
+    task, commonest = verdicts.task_of(result), {verdicts.mistake(each)[0]: each for each in result.confusions[::-1]}
     weakest = [commonest[label] for label, _ in verdicts.failing(result)[:3] if label in commonest]
     mixups = [
-        (each.actual, each.predicted, each.rows, shown(each.examples[0], each.places[0]))
+        (label, words if other is None else other, each.rows, shown(each.examples[0], each.places[0]))
         for each in dict.fromkeys([*result.confusions[:5], *weakest])
+        for label, words, other in [verdicts.mistake(each)]
     ]
     doubts = [
-        (each.label, each.predicted, percent(each.probability), shown(each.row, each.place)) for each in result.doubts
+        (label_name(each.label), verdicts.looks_like(each), shown(each.row, each.place)) for each in result.doubts
     ]
     mistakes = section(
-        "The commonest mistakes, and those of the weakest classes",
-        table(mixups, ["class", "taken for", "rows", "such as"], right=[2]),
-        text("Every class's mistakes are in --html and --json.", "dim"),
+        f"The commonest mistakes, and those of the weakest {task.plural}",
+        table(mixups, [task.noun, "taken for" if task.exclusive else "was", "rows", "such as"], right=[2]),
+        text(f"Every {task.noun}'s mistakes are in --html and --json.", "dim"),
     )
-    to_check = section("The labels to check", table(doubts, ["labelled", "looks like", "how sure", ""], right=[2]))
+    to_check = section("The labels to check", table(doubts, ["labelled", "looks like", ""]))
     return Group(mistakes if mixups else Group(), to_check if doubts else Group())
