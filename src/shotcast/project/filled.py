@@ -29,6 +29,8 @@ def _holds_labels(path: Path, own: Sequence[str]) -> bool:
         return bool(len(tensors["codes"]()))
     with open(path, "rb") as file:
         start = file.read(200).lstrip()
+    if b"id,input,label," in start:  # predictions, which may be too many to read
+        return False
     if start.startswith(b"<"):
         return any('id="labeller"' in line for line in Text(path, None))
     try:

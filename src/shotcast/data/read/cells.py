@@ -115,20 +115,17 @@ def _tags(table: Table, name: str, layout: Layout) -> list[TagSet | None]:
 def _parted(table: Table, cells: list[Any], layout: Layout) -> list[Any]:
     """Cells of text as lists, if any is a list or joins several names."""
     none = no_labels(layout)
-    texts = [None if _blank(cell) or as_text(cell).strip() in none else as_text(cell).strip() for cell in cells]
-    distinct, known = set(filter(None, texts)), layout.classes
+    texts = {cell: as_text(cell).strip() for cell in set(cells) if not _blank(cell)}
+    distinct, known = set(texts.values()) - none, layout.classes
     printed = (layout.several or layout.separator != "none") and any(listed(text) is not None for text in distinct)
     separators = [] if printed else separators_in(table.path, distinct, known, layout.separator, layout.several)
     if not (printed or separators or layout.several):
         return []
     lists = {text: tags_in(text, separators, known) for text in distinct}
     explicit = printed or label_studio.is_export(table) or any(text.casefold() in NO_TAG for text in distinct)
-    blank = [row for row, cell in enumerate(cells) if _blank(cell)]
+    blank = [row for row, cell in enumerate(cells) if cell not in texts]
     no_tag = blank and (layout.blank or not explicit) and blank_means_no_tag(table, blank, layout)
-    return [
-        lists[text] if text else [] if no_tag and _blank(cell) else None
-        for text, cell in zip(texts, cells, strict=True)
-    ]
+    return [lists.get(texts[cell]) if cell in texts else [] if no_tag else None for cell in cells]
 
 
 def _class_names(table: Table, rows: int) -> dict[int, str]:

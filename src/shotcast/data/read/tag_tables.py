@@ -61,10 +61,9 @@ def from_columns(table: Table, columns: list[str], layout: Layout) -> list[TagSe
     ticked = ~has_no & ((answers == TICK).any(axis=0) | ~has_no.any())
     if ticked.all() and untouched.any() and blank_means_no_tag(table, np.flatnonzero(untouched).tolist(), layout):
         untouched[:] = False
-    present, unknown, tags = np.isin(answers, (YES, TICK)), (answers == BLANK) & ~ticked, np.array(columns, object)
-    return [
-        None if untouched[row] else TagSet.of(tags[present[row]], tags[unknown[row]]) for row in range(len(answers))
-    ]
+    tags, (lines, alike) = np.array(columns, object), np.unique(answers, axis=0, return_inverse=True)
+    labels = [TagSet.of(tags[(line == YES) | (line == TICK)], tags[(line == BLANK) & ~ticked]) for line in lines]
+    return [None if none else labels[line] for line, none in zip(alike.ravel(), untouched, strict=True)]
 
 
 def with_a_row_each(table: Table, layout: Layout) -> Table:
