@@ -122,6 +122,32 @@ def labels(tab, folder):
         return [row["label"].removeprefix("'") for row in csv.DictReader(file) if row["label"]]
 
 
+def test_tags_are_ticked_corrected_and_saved_and_no_tag_differs_from_a_skip(tab, tmp_path):
+    pool = Unlabelled(np.random.default_rng(0).normal(size=(12, 3)), np.arange(12))
+    found = shotcast.suggest(pool, count=12, several=True)
+    found.to_html(tmp_path / "page.html")
+    problems = opened(tab, tmp_path / "page.html")
+    give(tab, "", "card", "=a; b", "slip", "slip", "")  # an idle Enter gives nothing
+    tab.keyboard.press("-")
+    tab.keyboard.press("ArrowRight")
+    give(tab, "card")
+    tab.keyboard.press("-")  # which must not wipe a tick
+    give(tab, "")
+    tab.keyboard.press("1")
+    give(tab, "fee", "")
+    tab.keyboard.press("ArrowLeft")
+    assert tab.locator("[aria-checked=true]").count() == 2
+    give(tab, "card", "")
+    tab.click("summary")
+    tab.click("#history li:nth-child(3) button")
+    give(tab, "pin", "")
+    expected = {0: ["=a; b", "card"], 1: [], 3: ["card", "pin"], 4: ["fee"]}
+    saved(tab, tmp_path / "sheet.csv")
+    emb = shotcast.with_sheets(pool, tmp_path / "sheet.csv")
+    assert dict(zip(emb.ids, map(list, emb.labels), strict=True)) == {found.rows[at]: expected[at] for at in expected}
+    assert problems == []
+
+
 def test_what_was_typed_is_never_swapped_for_a_longer_name(tab, tmp_path):
     page_of(tab, tmp_path)
     give(tab, *(typed := ["not spam", "spam", "woman", "man", "10", "1"]), "Not_Spam", "")

@@ -14,6 +14,8 @@ export function el(tag, properties = {}, ...children) {
 
 export const button = (text, onclick, more = {}) => el("button", { type: "button", onclick, ...more }, text);
 export const bare = text => text.normalize("NFC").toLowerCase().replace(/[\s_]+/g, " ").trim();
+export const task = { several: false }; // if so, a label is a list of tags
+export const labelName = label => (Array.isArray(label) ? label.join(", ") || "no tag" : label);
 export const download = (blob, name) => el("a", { href: URL.createObjectURL(blob), download: name }).click();
 
 // A browser may refuse to store anything. Then `write` gives false.
@@ -58,8 +60,12 @@ export function withKeys(earlier, classes) {
 }
 
 // A box to type in, and the classes that match. They never stand in the order of a guess, and none is preselected.
+// Once `tick` has been given a list, picking ticks or unticks a tag, and the row is given as a whole.
 function picker(inputId, listId, give) {
-  let classes = [], keys = {}, choices = [], selected = null, drawn = "";
+  let classes = [], keys = {}, choices = [], selected = null, drawn = "", ticked = null, hadNone = false;
+  const summary = el("p", { className: "ticked", role: "status", dir: "auto" });
+  const none = button("", () => { clear(); give(ticked ? [] : "none of these"); });
+  const done = button("Done", () => give(ticked), { className: "primary" });
   const list = el("ul", { id: listId, className: "choices", role: "listbox", "aria-label": "Classes", tabIndex: -1 });
   const hint = el("span", { className: "hint" });
   const input = el("input", {
@@ -68,31 +74,44 @@ function picker(inputId, listId, give) {
     oninput() { selected = null; draw(); },
   });
   const typed = () => input.value.trim();
-  const exact = () => (classes.find(each => each.name === typed()) ?? classes.find(each => bare(each.name) === bare(typed())))?.name;
+  const all = () => [...classes, ...(ticked ?? []).filter(name => classes.every(each => each.name !== name)).map(name => ({ name }))];
+  const exact = () => (all().find(each => each.name === typed()) ?? all().find(each => bare(each.name) === bare(typed())))?.name;
   const keyOf = name => Object.keys(keys).find(digit => keys[digit] === name);
 
   function draw() {
     const query = bare(typed()), same = typed() && exact(), found = each => bare(`${each.name} ${each.description ?? ""}`);
     const rank = ({ name }) => (query ? (name === same ? 0 : bare(name).startsWith(query) ? 1 : 2) : "1234567890x".indexOf(keyOf(name) ?? "x"));
-    choices = classes.filter(each => query.split(" ").every(word => found(each).includes(word)))
+    const [noun, plural] = task.several ? ["tag", "tags"] : ["class", "classes"];
+    choices = all().filter(each => query.split(" ").every(word => found(each).includes(word)))
       .map(each => ({ name: each.name, description: each.description, rank: rank(each) }))
       .sort((a, b) => a.rank - b.rank || order.compare(a.name, b.name));
-    if (typed() && !same) choices.push({ name: typed(), fresh: true });
+    if (typed() && !same) choices.push({ name: typed(), fresh: noun });
     const state = JSON.stringify([choices, keys, input.value]);
     if (state !== drawn) list.replaceChildren(...choices.map(option)); // or a refresh would eat a click
     drawn = state;
     const place = choices.findIndex(each => each.name === selected);
     if (place < 0) selected = null;
-    [...list.children].forEach((line, each) => line.setAttribute("aria-selected", each === place));
-    input.placeholder = classes.length > 1 ? `Find among ${classes.length} classes, or add one` : "Type a class";
+    [...list.children].forEach((line, each) => {
+      line.ariaSelected = each === place;
+      line.ariaChecked = ticked?.includes(choices[each].name) ?? null;
+    });
+    input.placeholder = classes.length > 1 ? `Find among ${classes.length} ${plural}, or add one` : `Type a ${noun}`;
     input.setAttribute("aria-activedescendant", place < 0 ? "" : `${listId}-${place}`);
-    hint.textContent = selected !== null || !typed() ? "" : same ? "Enter gives it" : choices.length > 1 ? "↓ picks, Enter makes a new class" : "Enter makes a new class";
+    const does = !ticked ? "gives" : ticked.includes(same) ? "unticks" : "ticks";
+    hint.textContent = selected !== null || !typed() ? "" : same ? `Enter ${does} it` : `${choices.length > 1 ? "↓ picks, " : ""}Enter makes a new ${noun}`;
+    summary.hidden = done.hidden = !ticked;
+    const words = ticked?.map(name => `✓ ${name}`).join("   ") || "Tick every tag that applies.";
+    if (summary.textContent !== words) summary.textContent = words;
+    // Neither may throw away a tick or a name half typed, and an idle Enter must not say that no tag applies.
+    none.textContent = ticked ? "No tag applies" : "None of these";
+    none.disabled = Boolean(ticked && (ticked.length || typed()));
+    done.disabled = !(ticked?.length || hadNone) || Boolean(typed());
   }
 
   function option({ name, description, fresh }, place) {
     const key = !input.value && keyOf(name);
     const properties = { id: `${listId}-${place}`, role: "option", className: fresh ? "fresh" : "", title: description || name, onclick: () => pick(name) };
-    return el("li", properties, key && el("kbd", {}, key), el("span", { dir: "auto" }, fresh ? `New class: ${name}` : name, description && el("small", {}, description)));
+    return el("li", properties, key && el("kbd", {}, key), el("span", { dir: "auto" }, fresh ? `New ${fresh}: ${name}` : name, description && el("small", {}, description)));
   }
 
   function move(step) {
@@ -104,7 +123,13 @@ function picker(inputId, listId, give) {
   }
 
   function clear() { input.value = ""; selected = null; draw(); }
-  function pick(name) { clear(); give(name); }
+  function tick(tags) { [ticked, hadNone] = [task.several ? tags ?? [] : null, tags?.length === 0]; draw(); }
+  function pick(name) {
+    ticked &&= ticked.includes(name) ? ticked.filter(each => each !== name) : [...ticked, name];
+    clear();
+    if (!ticked) give(name);
+    else if (!touch.matches) input.focus({ preventScroll: true });
+  }
 
   // What a key does here, if anything.
   function actionFor(event) {
@@ -112,29 +137,32 @@ function picker(inputId, listId, give) {
     if (event.key === "ArrowDown" || event.key === "ArrowUp") return () => move(event.key === "ArrowUp" ? -1 : 1);
     if (event.key === "Escape" && (input.value || selected !== null)) return clear;
     const name = selected ?? (typed() && (exact() ?? typed()));
-    if (event.key === "Enter" && name && !event.target.closest("button, a, summary")) return () => pick(name);
+    if (event.key === "Enter" && !event.target.closest("button, a, summary")) return () => (name ? pick(name) : done.click());
     const onScreenKeyboard = touch.matches && event.target === input;
+    if (ticked && !input.value && event.key === "-" && !onScreenKeyboard) return () => event.repeat || none.click();
     if (!input.value && Object.hasOwn(keys, event.key) && !onScreenKeyboard) return () => event.repeat || pick(keys[event.key]);
     if (event.key.length === 1 && !(event.key === " " && event.target.closest("button, summary"))) input.focus({ preventScroll: true });
     return null;
   }
 
-  const node = el("div", { className: "picker" }, el("div", { className: "box" }, input, hint), list);
-  return { node, input, actionFor, offer(...given) { [classes, keys] = given; draw(); } };
+  const node = el("div", { className: "picker" }, summary, el("div", { className: "box" }, input, hint), list);
+  return { node, input, none, done, tick, actionFor, offer(...given) { [classes, keys] = given; draw(); } };
 }
 const order = new Intl.Collator(undefined, { numeric: true });
 
-// Ask for a class in a dialog, and call `give` with it unless the dialog is left.
+// Ask in a dialog for the label of `item`, or with none for one class or tag. Call `give` unless the dialog is left.
 export function askClass(title, item, classes, keys, give) {
   const choice = picker("other-search", "other-classes", name => { dialog.close(); dialog.remove(); give(name); });
   const dialog = el("dialog", { "aria-label": title, onclose: () => dialog.remove() },
-    el("div", { className: "line" }, el("h2", {}, title), button("Cancel", () => dialog.close())), item && sample(item), choice.node);
+    el("div", { className: "line" }, el("h2", {}, title), button("Cancel", () => dialog.close())), item && sample(item), choice.node,
+    item && task.several && el("div", { className: "line" }, choice.none, choice.done));
   dialog.onkeydown = event => {
     event.stopPropagation();
     const action = !composing(event) && choice.actionFor(event);
     if (action) { event.preventDefault(); action(); }
   };
   choice.offer(classes, keys);
+  if (item) choice.tick(item.label);
   document.body.append(dialog);
   dialog.showModal();
   if (!touch.matches) choice.input.focus();
@@ -145,9 +173,9 @@ export const sample = item => (item.picture
   ? el("span", { className: "sample" }, el("img", { src: item.small ?? item.picture, alt: "A picture", loading: "lazy" }))
   : el("span", { className: "sample", dir: "auto" }, item.text));
 
-// Fills `root`. `on` has `label(name)`, `skip`, `undo` and `redo`.
+// Fills `root`. `on` has `label(label)`, `skip`, `undo` and `redo`. A row that comes back has its `tags`, and may `ask` about one.
 export function labeller(root, on) {
-  let shown;
+  let shown, several;
   const focus = () => touch.matches || choice.input.focus({ preventScroll: true }); // on a phone that brings up the keyboard
   const act = action => () => { action(); focus(); };
   const give = name => { if (shown) on.label(name); focus(); };
@@ -157,15 +185,14 @@ export function labeller(root, on) {
   const buttons = {
     undo: button("Undo", act(on.undo), { id: "undo" }),
     redo: button("Redo", act(on.redo), { id: "redo" }),
-    none: button("None of these", () => give("none of these"), { id: "none" }),
+    none: Object.assign(choice.none, { id: "none" }),
     skip: button("Skip", act(on.skip), { id: "skip", "aria-describedby": "cost" }),
+    done: Object.assign(choice.done, { id: "done" }),
   };
   const last = el("span", { id: "last", role: "status", dir: "auto" }), cost = el("span", { id: "cost" });
-  const legend = [["0–9", "label"], ["↓ Enter", "pick"], ["→", "skip"], ["←", "undo"], ["Shift ←", "redo"], ["Space", "first, to type a digit"]];
+  const asked = el("p", { id: "asked", role: "status", dir: "auto" }), legend = el("p", { className: "fine keys" });
   root.classList.add("labeller");
-  root.append(example, choice.node, el("div", { className: "buttons" }, ...Object.values(buttons)),
-    el("p", { className: "fine line" }, last, cost),
-    el("p", { className: "fine keys" }, ...legend.map(([key, does]) => el("span", {}, el("kbd", {}, key), ` ${does}`))));
+  root.append(example, asked, choice.node, el("div", { className: "buttons" }, ...Object.values(buttons)), el("p", { className: "fine line" }, last, cost), legend);
 
   function actionFor(event) {
     const letter = shortcut(event), once = target => () => event.repeat || target.click();
@@ -193,7 +220,16 @@ export function labeller(root, on) {
       picture.removeAttribute("src"); // or the last picture would stay until this one has come
       picture.src = item.picture;
     }
-    shown = item;
+    if (several !== task.several) {
+      const own = task.several ? [["0–9", "tick"], ["Enter", "done"], ["-", "no tag"]] : [["0–9", "label"]];
+      const all = [...own, ["↓ Enter", "pick"], ["→", "skip"], ["←", "undo"], ["Shift ←", "redo"], ["Space", "first, to type a digit"]];
+      legend.replaceChildren(...all.map(([key, does]) => el("span", {}, el("kbd", {}, key), ` ${does}`)));
+    }
+    if (item !== shown || several !== task.several) choice.tick(view.undone ?? item?.tags);
+    [shown, several] = [item, task.several];
+    asked.hidden = !item?.ask;
+    const question = item?.ask ? `Does the new tag ${item.ask} apply too? The row’s earlier tags are ticked.` : "";
+    if (asked.textContent !== question) asked.textContent = question;
     picture.hidden = !item?.picture;
     text.hidden = !picture.hidden;
     text.className = item ? "" : "empty";
@@ -202,8 +238,9 @@ export function labeller(root, on) {
     cost.textContent = view.cost ?? "A skip may count as an error.";
     buttons.undo.disabled = !view.canUndo;
     buttons.redo.disabled = !view.canRedo;
-    buttons.skip.disabled = buttons.none.disabled = !item;
     choice.offer(view.classes, view.keys);
+    buttons.skip.disabled = !item;
+    if (!item) buttons.none.disabled = buttons.done.disabled = true;
   }
   return { show, focus };
 }

@@ -3,7 +3,17 @@
 const data = JSON.parse(byId("data").textContent);
 const memory = stored(data.storage), keyMemory = stored(`${data.storage} keys`);
 
-// The state is a list of steps, each of [item, label] pairs. A skip has an empty label.
+task.several = Boolean(data.several);
+
+// A label is kept as the sheet's cell. Tags are a list in JSON there, or as typed by hand: "a; b", or "none".
+const cellOf = label => (task.several ? JSON.stringify(label) : label);
+function labelIn(cell) {
+  if (!task.several) return cell;
+  try { if (cell.startsWith("[")) return JSON.parse(cell).map(String); } catch { /* a tag may start with a bracket */ }
+  return bare(cell) === "none" ? [] : cell.split(";").map(tag => tag.trim()).filter(Boolean);
+}
+
+// The state is a list of steps, each of [item, cell] pairs. A skip has an empty cell.
 // A step that is `aside` is a correction or a loaded sheet, and does not move the place in the round.
 let steps = [], undone = [], keys = keyMemory.read() ?? {};
 
@@ -17,7 +27,7 @@ function current() {
 }
 
 function classes() {
-  const given = [...labels().values()], few = data.classes.length <= 10;
+  const given = [...labels().values()].flatMap(labelIn), few = data.classes.length <= 10;
   return [...new Set([...data.classes, ...given])].map(name => (
     { name, rows: given.filter(each => each === name).length, description: few && data.classes.includes(name) ? "" : null }));
 }
@@ -30,30 +40,31 @@ function change(action) {
 
 const add = (pairs, aside) => change(() => { steps.push({ pairs, aside }); undone = []; });
 const view = labeller(byId("labeller"), {
-  label: name => add([[current(), name]]),
+  label: label => add([[current(), cellOf(label)]]),
   skip: () => add([[current(), ""]]),
   undo: () => change(() => undone.push(steps.pop())),
   redo: () => change(() => steps.push(undone.pop())),
 });
 
 function show() {
-  const done = labels(), last = steps.at(-1)?.pairs.at(-1), known = classes();
+  const done = labels(), last = steps.at(-1)?.pairs.at(-1), known = classes(), [item, cell] = undone.at(-1)?.pairs[0] ?? [];
   keyMemory.write(keys = withKeys(keys, known));
   byId("count").textContent = `${done.size} of ${data.items.length} labelled`;
   Object.assign(byId("progress"), { max: data.items.length, value: done.size });
   view.show({
     item: data.items[current()], empty: `All labelled. Save the sheet as ${data.file}.`, classes: known, keys,
-    last: !last ? "" : last[1] ? `The last one: ${last[1]}` : "The last one was skipped.",
+    last: !last ? "" : last[1] ? `The last one: ${labelName(labelIn(last[1]))}` : "The last one was skipped.",
+    undone: cell && item === current() ? labelIn(cell) : null,
     cost: "A skip comes round again; left blank, it may count as an error.", canUndo: steps.length, canRedo: undone.length,
   });
   const earlier = byId("earlier").open ? [...done].sort(([a], [b]) => a - b) : [];
-  byId("history").replaceChildren(...earlier.map(([item, label]) => el("li", {}, sample(data.items[item]),
+  byId("history").replaceChildren(...earlier.map(([item, cell]) => [item, labelName(labelIn(cell))]).map(([item, label]) => el("li", {}, sample(data.items[item]),
     button(label, () => correct(item), { id: `change-${item}`, className: "tag", "aria-label": `Change ${label}` }))));
 }
 
 function correct(item) {
-  askClass("Change this label", data.items[item], classes(), keys, name => {
-    add([[item, name]], true);
+  askClass("Change this label", { ...data.items[item], label: labelIn(labels().get(item)) }, classes(), keys, label => {
+    add([[item, cellOf(label)]], true);
     byId(`change-${item}`).focus();
   });
 }
