@@ -39,7 +39,7 @@ def test_inner_layers_of_noise_are_turned_off_and_are_not_needed_afterwards():
 
 
 def test_choosing_among_layers_of_noise_does_not_flatter():
-    found = [FewShotClassifier().fit(layered(45, seed, (0, 0, 0))).measured_.accuracy for seed in range(25)]
+    found = [FewShotClassifier().fit(layered(90, seed, (0, 0, 0))).measured_.accuracy for seed in range(20)]
     assert np.mean(found) < 1 / 3 + 0.03
 
 

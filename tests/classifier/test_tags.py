@@ -60,7 +60,7 @@ def test_the_figures_on_test_rows_are_scikit_learns():
 
 
 @pytest.mark.parametrize("unknown", [False, True])
-def test_left_out_scores_are_those_of_fitting_without_the_row_and_without_unknown_cells(unknown):
+def test_left_out_scores_are_those_of_fitting_without_the_row_where_unknown_cells_weigh_little(unknown):
     X, table = tagged(40)
     table = table.astype(float)
     table[: 15 * unknown, 2] = np.nan
@@ -68,8 +68,9 @@ def test_left_out_scores_are_those_of_fitting_without_the_row_and_without_unknow
     rows, found = view.sample.read(slice(None)), view.fit(0.5, 0.03).left_out(np.arange(40)[:, None])[:, 0]
     kernel = np.exp(0.5 * (rows @ rows.T - 1))
     for row, tag in np.ndindex(40, 5):
-        rest = np.flatnonzero((np.arange(40) != row) & ~np.isnan(table[:, tag]))
-        weights = np.linalg.solve(kernel[np.ix_(rest, rest)] + 0.03 * np.eye(len(rest)), table[rest, tag])
+        rest = np.flatnonzero(np.arange(40) != row)
+        penalties = np.diag(np.where(np.isnan(table[rest, tag]), 3.0, 0.03))
+        weights = np.linalg.solve(kernel[np.ix_(rest, rest)] + penalties, np.nan_to_num(table[rest, tag]))
         assert found[row, tag] == pytest.approx(kernel[row, rest] @ weights, abs=1e-3)
 
 

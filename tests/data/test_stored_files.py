@@ -3,6 +3,7 @@
 import json
 import shutil
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +92,20 @@ def test_any_change_to_a_classifier_fails_its_checksum(tmp_path):
         save_file(arrays | {name: np.zeros_like(arrays[name])}, tmp_path / "zeroed", metadata)
         with pytest.raises(InputError, match="checksum"):
             FewShotClassifier.load(tmp_path / "zeroed")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("sample", [f"classifier-v{name}.safetensors" for name in (1, "2-two-scales", 3)])
+def test_no_edit_of_a_classifier_without_a_checksum_gives_a_traceback(tmp_path, sample):
+    rows = np.random.default_rng(0).normal(size=(3, FewShotClassifier.load(SAMPLES / sample).n_features_in_))
+    for _ in edited_files(SAMPLES / sample, tmp_path / "edited"):
+        with suppress(InputError):
+            FewShotClassifier.load(tmp_path / "edited").label(rows)
+    arrays, metadata = parts(SAMPLES / sample)
+    zeroed = {name: np.zeros_like(array) for name, array in arrays.items() if name.startswith(("function", "weights"))}
+    save_file(arrays | zeroed, tmp_path / "zeroed", metadata)
+    with pytest.raises(InputError, match="damaged"):
+        FewShotClassifier.load(tmp_path / "zeroed")
 
 
 def test_a_thread_never_takes_a_name_that_another_has_claimed(tmp_path):

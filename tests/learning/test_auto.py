@@ -62,7 +62,7 @@ def test_unlabelled_rows_help_two_labels_a_class_and_are_stored(tmp_path):
 
 def test_a_rows_own_label_does_not_reach_its_left_out_scores(monkeypatch):
     """With the few tuned numbers held still, nothing else may depend on it."""
-    monkeypatch.setattr(auto, "_tuned", lambda views, _: [(0.5, view, blend.Settings()) for view in (0, 1)])
+    monkeypatch.setattr(auto, "_tuned", lambda views: auto._Mixture(None, blend.Settings(), 0.5))
     monkeypatch.setattr(blend.Scatter, "unit", property(lambda _: 0.5, lambda *_: None), raising=False)
     emb, pool, _ = clusters(0, 4)
     scores = []

@@ -35,12 +35,5 @@ def as_input_errors() -> Iterator[None]:
         raise (_WrongTypeError if isinstance(error, TypeError) else InputError)(str(error)) from error
 
 
-def as_column(X: Any) -> Any:
-    """A table with one column of texts or paths, as that column."""
-    if getattr(X, "ndim", None) == 2 and X.shape[1] == 1 and np.asarray(plain(X)).dtype.kind in "OUT":
-        return np.asarray(X)[:, 0]
-    return X
-
-
 def plain(values: Any) -> Any:
     return to_host(values) if is_torch_array(values) else values

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from shotcast.classifier.checks import FLOATS, as_column, as_input_errors, plain
+from shotcast.classifier.checks import FLOATS, as_input_errors, plain
 from shotcast.classifier.fitting_rows import fitting_rows
 from shotcast.classifier.model import as_settings, fit
 from shotcast.classifier.predictions import Batch, Predictions, drift_of
@@ -164,7 +164,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         predictor = self._fitted()
         if predictor.model.feature_names is not None and hasattr(X, "iloc"):  # scikit-learn's rules for a frame hold
             return Batch(Rows(features := check(X)), features)
-        return predictor.batch(as_column(X), check=check)
+        return predictor.batch(X, check=check)
 
     def _features(self, X: Any) -> Features:
         """For the methods that give an array, which has no place for a row that could not be embedded."""

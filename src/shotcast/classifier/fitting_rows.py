@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from shotcast.classifier.checks import FLOATS, as_column, as_input_errors, plain
+from shotcast.classifier.checks import FLOATS, as_input_errors, plain
 from shotcast.core.errors import InputError
 from shotcast.core.results import Label
 from shotcast.data.dataset import as_dataset
@@ -40,7 +40,7 @@ class FittingRows:
 def fitting_rows(estimator: Any, X: Any, y: Any, groups: Any, options: Options) -> FittingRows:
     if isinstance(X, Embeddings | Unlabelled):
         found = _of_embedded(X, y, groups)
-    elif (examples := as_examples(as_column(X), None)) is not None:
+    elif (examples := as_examples(X, None)) is not None:
         found = _of_examples(estimator, examples, y, groups, options)
     elif estimator.encoder is not None or estimator.layer is not None:
         raise InputError("An encoder takes texts or images, and these are features. Give those, or leave it out.")

@@ -139,8 +139,15 @@ def frozen(split: Split, settings: Settings) -> tuple[Model, FitEvidence]:
         from shotcast.classifier.tuned import fit_tuned
 
         evidence, kept, tuned = fit_tuned(split, settings.learner, settings.tuner)
+    return model_of(evidence, kept, settings, tuned)
+
+
+def model_of(
+    evidence: FitEvidence, kept: Safeguards, settings: Settings, tuned: Tuned | None = None
+) -> tuple[Model, FitEvidence]:
+    """With any thresholds set on its left-out rows."""
     if settings.aims:
-        untested = replace(evidence, split=replace(evidence.split, test=split.test[:0]))
+        untested = replace(evidence, split=replace(evidence.split, test=evidence.split.test[:0]))
         aimed, thresholds = with_thresholds(untested, settings.aims, settings.delta, None)
         evidence = replace(evidence, scorer=aimed.scorer)
         others = (caveat for caveat in kept.caveats if caveat.kind != Kind.NEVER_PREDICTED)

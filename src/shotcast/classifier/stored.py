@@ -94,15 +94,17 @@ def read_classifier(path: Path) -> Model:
         trial = scorer(np.ones((1, dimensions)))
         if trial.shape != (1, len(classes)) or not np.isfinite(trial).all() or not scorer.calibration.temperature > 0:
             raise ValueError("the weights do not match the classes")
-        scorer.decide(trial)
+        if not max((array for name, array in arrays.items() if name.startswith("function")), key=np.size).any():
+            raise ValueError("the weights are all zero")
+        scorer.calibration(trial), scorer.decide(trial)
         return Model(
             settings=Settings(learner, details["min_precision"], details["delta"], aims),
             scorer=scorer,
-            safeguards=rebuild(Safeguards, details["safeguards"], "safeguards", arrays),
+            safeguards=rebuild(Safeguards | None, details["safeguards"], "safeguards", arrays),
             classes=Task(tuple(classes)).class_names,
             dimensions=dimensions,
-            columns=details["columns"],
-            feature_names=details["feature_names"],
+            columns=rebuild(tuple[str, ...] | None, details["columns"]),
+            feature_names=rebuild(tuple[str, ...] | None, details["feature_names"]),
             provenance=read_provenance(details["provenance"]),
             tuned=Tuned.from_arrays(arrays),
             as_matrix=details.get("as_matrix", False),

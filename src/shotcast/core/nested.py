@@ -27,7 +27,7 @@ def flatten(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
 def rebuild(kind: Any, stored: Any, name: str = "", arrays: dict[str, np.ndarray] | None = None) -> Any:
     """The reverse of `flatten`, and of a result's `plain`."""
     origin, parts = get_origin(kind), get_args(kind)
-    if stored is None and (origin is UnionType or is_dataclass(kind)):
+    if stored is None and origin is UnionType:
         return None
     if origin is UnionType:
         return rebuild(parts[0], stored, name, arrays)
@@ -45,4 +45,6 @@ def rebuild(kind: Any, stored: Any, name: str = "", arrays: dict[str, np.ndarray
         return array
     if kind in (str, Caveat) and isinstance(stored, dict):
         return Caveat(**stored)
+    if kind is Caveat:
+        return Caveat("note", stored)
     return float(stored) if kind is float else stored

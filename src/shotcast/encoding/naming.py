@@ -48,10 +48,10 @@ def with_names(emb: Embeddings, descriptions: Any = None, *, encoder: Any = None
     described = {label for label, _ in texts}
     bare_classes = sorted(set(taught) - described)
     named = bare_classes if data.task.exclusive else sorted({*taught, *described}, key=str)
-    texts += [(label, words) for label in named if (words := _in_words(label))]
+    texts += [(label, words) for label in named if (words := in_words(label))]
 
     caveats = []
-    if codes := [label for label in bare_classes if not _in_words(label)]:
+    if codes := [label for label in bare_classes if not in_words(label)]:
         note = f"These labels are codes, so they were not embedded: {listing(map(repr, codes), 10)}. Describe them."
         caveats.append(Caveat(Kind.LABELS_ARE_CODES, note))
     if new:
@@ -78,11 +78,11 @@ def with_names(emb: Embeddings, descriptions: Any = None, *, encoder: Any = None
 
 def gets_names(data: Dataset) -> bool:
     """Unasked. Most tags are words of the texts that have them, and few rows each; a class is more than its name."""
-    worded = any(map(_in_words, data.task.classes))
+    worded = any(map(in_words, data.task.classes))
     return worded and not data.task.exclusive and modality_of(data.provenance.modality).has_tokens
 
 
-def _in_words(label: Label) -> str | None:
+def in_words(label: Label) -> str | None:
     """ "card_not_working" and "CardNotWorking" are "card not working". A code has no words."""
     text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", as_text(label))
     text = " ".join(re.sub(r"[_/.:|-]+", " ", text).split())

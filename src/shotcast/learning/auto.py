@@ -5,22 +5,21 @@ second blend sees each row smoothed over its neighbours among them, and left-out
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 
 import numpy as np
 
 from shotcast.core.caveats import Caveat, Kind
-from shotcast.learning.blend import Blend, Blender, Settings
+from shotcast.learning.blend import Blend, Blender, Settings, few_rows
 from shotcast.learning.kernel import EXACT_ROWS
-from shotcast.learning.layers import Mix, mixes
+from shotcast.learning.layers import Mix, best_mix, even_mixes, mixed
 from shotcast.learning.rule import ExactFit, Fit, Refit, Rule
 from shotcast.learning.sample import Sample
 from shotcast.learning.smoothing import FEWEST_ROWS, Smoothing, fit_smoothing
 from shotcast.learning.tuning import TuningRows, steps_from, tunable
 
 _SHARES = (0.0, 0.15, 0.3, 0.5, 0.7)
-_LAYER_STEPS = np.array([0.0, 0.0, 0.0, 1.0])
 _MOST_LABELLED = 20_000
 """With more labelled rows than this, unlabelled ones have nothing to add."""
 _FEW_GROUPS, _TUNING_FOLDS = 150, 5
@@ -41,20 +40,49 @@ class Auto:
         return scores + self.smoothed(self.smoothing(rows[:, : len(self.smoothing.origin) - 1]))
 
 
-Mixture = list[tuple[float, int, Settings]]
-"""The share, the view and the settings of the plain blend, and of the smoothed one if it has any share."""
+@dataclass(frozen=True)
+class _Mixture:
+    mix: Mix | None
+    plain: Settings
+    share: float = 0.0
+    smoothed: Settings = field(default_factory=Settings)
+
+
+@dataclass(frozen=True, eq=False)
+class _Views:
+    sample: Sample
+    last: Blender
+    smoothed: Blender | None
+
+    def without(self, mask: np.ndarray) -> "_Views":
+        smoothed = self.smoothed and self.smoothed.without(mask)[0]
+        return _Views(self.sample.take(np.flatnonzero(~mask))[0], self.last.without(mask)[0], smoothed)
+
+    def plain(self, mix: Mix | None) -> Blender:
+        if mix not in self._plain:
+            self._plain[mix] = Blender.of(mixed(self.sample, mix))
+        return self._plain[mix]
+
+    @cached_property
+    def _plain(self) -> dict[Mix | None, Blender]:
+        return {None: self.last}
+
+    def fits(self, mixture: _Mixture) -> list[tuple[float, ExactFit[Blend]]]:
+        """The plain blend, and the smoothed one if it has any share."""
+        plain = 1 - mixture.share, self.plain(mixture.mix).fit(mixture.plain)
+        if not (self.smoothed and mixture.share):
+            return [plain]
+        return [plain, (mixture.share, self.smoothed.fit(mixture.smoothed))]
 
 
 def _fit(sample: Sample, _alpha: None) -> ExactFit[Auto]:
-    layers, smoothing, pool = mixes(sample), None, sample.pool
-    views = [Blender.of(rows) for _, rows in layers]
+    views, smoothing, pool = _Views(sample, Blender.of(sample), None), None, sample.pool
     if pool and len(pool.rows) >= FEWEST_ROWS and len(sample) <= _MOST_LABELLED and tunable(sample) is sample:
         smoothing = fit_smoothing(pool.rows)
-        views.append(Blender.of(smoothing.of_fitted(sample, pool)))
-    mixture = _tuned(views, len(layers))
-    fits = [(share, views[view].fit(settings)) for share, view, settings in mixture]
+        views = replace(views, smoothed=Blender.of(smoothing.of_fitted(sample, pool)))
+    mixture = _tuned(views)
+    fits = views.fits(mixture)
     plain, *smoothed = (fit.function.scaled(share) for share, fit in fits)
-    mix = layers[mixture[0][1]][0]
 
     def without(masks: Sequence[np.ndarray]) -> Iterator[Refit]:
         for refits in zip(*(fit.without(masks) for _, fit in fits if fit.without), strict=True):
@@ -62,58 +90,51 @@ def _fit(sample: Sample, _alpha: None) -> ExactFit[Auto]:
 
     left_out = _added([(share, fit.left_out) for share, fit in fits])
     if len(sample.folds.sizes) < _FEW_GROUPS and len(sample) <= EXACT_ROWS and TuningRows(sample).enough:
-        left_out = _tuned_without_each_fold(views, len(layers))
-    function = Auto(plain, smoothing, smoothed[0], mix) if smoothed else Auto(plain, mix=mix)
+        left_out = _tuned_without_each_fold(views)
+    function = Auto(plain, smoothing, smoothed[0], mixture.mix) if smoothed else Auto(plain, mix=mixture.mix)
     return ExactFit(function, left_out, without=without, caveats=_caveats(sample, function, smoothing))
 
 
 def _fixed(sample: Sample, _alpha: None) -> Iterator[Fit[Auto]]:
-    for mix, rows in mixes(sample):
-        yield Fit(Auto(Blender.of(rows).fit(Settings()).function, mix=mix))
+    for mix in even_mixes(sample):
+        yield Fit(Auto(Blender.of(mixed(sample, mix)).fit(Settings()).function, mix=mix))
 
 
-def _best_layers(views: Sequence[Blender]) -> int:
-    few = [view.few() for view in views]
-    rows = TuningRows(few[0].sample)
-    if not rows.enough:
-        return 0
-    return rows.best((rows.scores(view.fit(Settings())) for view in few), _LAYER_STEPS[: len(views)])
+def _best_mix(sample: Sample) -> Mix | None:
+    if not sample.widths or not (rows := TuningRows(few_rows(tunable(sample)), least=2)).enough:
+        return None
+    return best_mix(rows.sample, lambda view: rows.loss(rows.scores(Blender.of(view).fit(Settings()))))
 
 
-def _tuned(views: Sequence[Blender], layers: int) -> Mixture:
-    """The first views are the mixes of `layers`, and a further one is smoothed."""
-    best = _best_layers(views[:layers]) if layers > 1 else 0
-    used = [views[best], *views[layers:]]
-    settings = [view.tuned() for view in used]
-    if len(used) == 1:
-        return [(1.0, best, settings[0])]
+def _tuned(views: _Views) -> _Mixture:
+    plain = views.plain(mix := _best_mix(views.sample))
+    mixture = _Mixture(mix, plain.tuned())
+    if views.smoothed is None:
+        return mixture
     # Smoothing helps most where labels are fewest, which is also where they cannot tell.
-    rows, share = TuningRows(views[0].sample), 0.5
-    if rows.enough:
-        first, second = (rows.scores(view.fit(each)) for view, each in zip(used, settings, strict=True))
-        candidates = ((1 - share) * first + share * second if share else first for share in _SHARES)
-        share = _SHARES[rows.best(candidates, steps_from(0.3, _SHARES))]
-    return [(1 - share, best, settings[0]), (share, layers, settings[1])] if share else [(1.0, best, settings[0])]
-
-
-def _left_out(views: Sequence[Blender], mixture: Mixture) -> Callable[[np.ndarray], np.ndarray]:
-    return _added([(share, views[view].fit(settings).left_out) for share, view, settings in mixture])
+    rows, mixture = TuningRows(plain.sample), replace(mixture, share=0.5, smoothed=views.smoothed.tuned())
+    if not rows.enough:
+        return mixture
+    first, second = (rows.scores(fit) for _, fit in views.fits(mixture))
+    candidates = ((1 - share) * first + share * second if share else first for share in _SHARES)
+    return replace(mixture, share=_SHARES[rows.best(candidates, steps_from(0.3, _SHARES))])
 
 
 def _added(parts: Sequence[tuple[float, Refit]]) -> Refit:
     return lambda positions: np.add.reduce([share * scores(positions) for share, scores in parts])
 
 
-def _tuned_without_each_fold(views: Sequence[Blender], layers: int) -> Callable[[np.ndarray], np.ndarray]:
+def _tuned_without_each_fold(views: _Views) -> Callable[[np.ndarray], np.ndarray]:
     """Each row is still left out alone, with its group, so that its head has as many rows as can be."""
-    sample = views[0].sample
+    sample = views.sample
     folds = sample.folds.into(_TUNING_FOLDS)
 
     @cache
     def scores() -> np.ndarray:
         found = np.empty((len(sample), sample.classes))
         for fold in np.unique(folds):
-            left_out = _left_out(views, _tuned([view.without(folds == fold)[0] for view in views], layers))
+            fits = views.fits(_tuned(views.without(folds == fold)))
+            left_out = _added([(share, fit.left_out) for share, fit in fits])
             for batch in sample.whole_groups(np.flatnonzero(folds == fold)):
                 found[batch] = left_out(batch)
         return found

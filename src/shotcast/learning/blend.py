@@ -126,11 +126,6 @@ class Blender:
 
         return ExactFit(blend, left_out, without=without)
 
-    def few(self) -> Blender:
-        """Enough of the rows to tell one view of them from another."""
-        few = _few_rows(tunable(self.sample))
-        return self if few is self.sample else Blender(self.origin, few)
-
     def tuned(self) -> Settings:
         if (thinned := tunable(self.sample)) is not self.sample:
             return Blender(self.origin, thinned).tuned()
@@ -138,7 +133,7 @@ class Blender:
         settings = Settings() if bends else Settings(kernel=0.0, discriminant=1.0)
         if not rows.enough:
             return settings
-        if bends and (few := TuningRows(_few_rows(self.sample))).enough:
+        if bends and (few := TuningRows(few_rows(self.sample))).enough:
             fits = (fit for sharpness in _SHARPNESS for fit in try_kernels(few.sample, sharpness, _PENALTIES))
             steps = np.add.outer(steps_from(settings.sharpness, _SHARPNESS), steps_from(settings.penalty, _PENALTIES))
             row, column = divmod(few.best(map(few.scores, fits), steps), len(_PENALTIES))
@@ -178,7 +173,7 @@ class _Prior:
         return self.logs + np.log1p(-held.sum(axis=1, keepdims=True) / self.counts)
 
 
-def _few_rows(sample: Sample) -> Sample:
+def few_rows(sample: Sample) -> Sample:
     """Rows enough to tune a kernel on. Fewer classes of several rows each say more than many classes of one."""
     if len(sample) <= _TUNING_ROWS:
         return sample

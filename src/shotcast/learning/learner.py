@@ -69,7 +69,7 @@ class Scorer:
 
     def features(self, rows: Array) -> Features:
         """From what it is given, which with a mix holds every layer."""
-        return Features.of(rows).with_first(self.mix.last) if self.mix else Features.of(rows)
+        return Features.of(rows).with_first(self.mix.widths[0]) if self.mix else Features.of(rows)
 
     def inputs(self, features: Features) -> Features:
         return features.whole if self.mix else features

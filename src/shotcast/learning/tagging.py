@@ -8,13 +8,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import scipy
 
 from shotcast.learning.calibration import MOST_CELLS, TagCalibration
 from shotcast.learning.kernel import Kernel, fit_kernel, try_kernels
-from shotcast.learning.layers import Mix, mixes
+from shotcast.learning.layers import Mix, best_mix, even_mixes, mixed
 from shotcast.learning.left_out import LeftOut
 from shotcast.learning.rule import ExactFit, Refit, Rule, as_refit
 from shotcast.learning.sample import Sample
@@ -26,8 +27,8 @@ _SHARPNESS, _PENALTIES = (0.25, 0.5, 1.0, 2.0), (0.003, 0.01, 0.03, 0.1, 0.3)
 _USUAL_SHARPNESS, _USUAL_PENALTY, _USUAL_THRESHOLD = 0.5, 0.03, 0.3
 _THRESHOLDS = np.linspace(0.05, 0.6, 56)
 _TUNING_ROWS = 1000
-_UNASKED = 1e-6
-"""The weight of a row for a tag that is unknown on it."""
+_UNASKED = 0.3
+"""The rows on which a tag is unknown weigh this much together, as absent, lest its first row give it to all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,11 @@ class Tagger:
 @dataclass(frozen=True, eq=False)
 class _View:
     mix: Mix | None
-    rows: Sample
+    given: Sample
+
+    @cached_property
+    def rows(self) -> Sample:
+        return mixed(self.given, self.mix)
 
     @cached_property
     def origin(self) -> np.ndarray:
@@ -75,7 +80,7 @@ def _fit_where_known(sample: Sample, sharpness: float, penalty: float) -> ExactF
     # The scores are kept, and not the fits, each of which holds the square of the rows.
     coefficients, scores = dict[int, np.ndarray](), np.zeros(asked.shape)
     for tags in alike.values():
-        weights = sample.weights * np.where(asked[:, tags[0]], 1, _UNASKED)
+        weights = sample.weights * np.where(asked[:, tags[0]], 1, _UNASKED / max(np.sum(~asked[:, tags[0]]), 30))
         fit = fit_kernel(replace(sample, weights=weights), sharpness, penalty)
         coefficients |= {tag: fit.function.coefficients[:, tag].copy() for tag in tags}
         for batch in sample.whole_groups(_scorable(sample)):
@@ -88,37 +93,34 @@ def _scorable(sample: Sample) -> np.ndarray:
     return np.arange(len(sample) if tunable(sample) is sample else 0)
 
 
-def _squared_errors(sample: Sample, positions: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """For each row. A score beyond 0 or 1 is no error."""
+def _squared_error(sample: Sample, positions: np.ndarray, scores: np.ndarray) -> float:
+    """A score beyond 0 or 1 is no error."""
     misses = (scores.clip(0, 1) - sample.targets(positions)) * sample.task.asked(sample.labels[positions])
-    return sample.weights[positions] * np.vecdot(misses, misses)
+    return float(sample.weights[positions] @ np.vecdot(misses, misses))
+
+
+def _losses(rows: Sample, sharpness: float, penalties: Sequence[float]) -> np.ndarray:
+    """Of rows on the sphere."""
+    batches = list(rows.whole_groups(np.flatnonzero(rows.telling)))
+    fits = try_kernels(rows, sharpness, penalties)
+    return np.array(
+        [sum(_squared_error(rows, some.ravel(), fit.scores(rows, some)) for some in batches) for fit in fits]
+    )
 
 
 def _fit(sample: Sample, _alpha: None) -> ExactFit[Tagger]:
-    views = [_View(*each) for each in mixes(sample)]
-
-    def losses(view: _View, sharpness: float, penalties: Sequence[float]) -> np.ndarray:
-        few = tunable(view.sample).bounded(_TUNING_ROWS)[0]
-        batches = list(few.whole_groups(np.flatnonzero(few.telling)))
-        return np.array(
-            [
-                sum(_squared_errors(few, rows.ravel(), fit.scores(few, rows)).sum() for rows in batches)
-                for fit in try_kernels(few, sharpness, penalties)
-            ]
-        )
-
-    view = views[0]
-    if len(views) > 1:
-        view = min(views, key=lambda each: losses(each, _USUAL_SHARPNESS, [_USUAL_PENALTY])[0])
+    few = tunable(sample).bounded(_TUNING_ROWS)[0]
+    mix = best_mix(few, lambda rows: _losses(_View(None, rows).sample, _USUAL_SHARPNESS, [_USUAL_PENALTY])[0])
     steps = np.add.outer(steps_from(_USUAL_SHARPNESS, _SHARPNESS), steps_from(_USUAL_PENALTY, _PENALTIES))
-    table = np.array([losses(view, sharpness, _PENALTIES) for sharpness in _SHARPNESS]) + 0.5 * steps
+    rows = _View(mix, few).sample
+    table = np.array([_losses(rows, sharpness, _PENALTIES) for sharpness in _SHARPNESS]) + 0.5 * steps
     row, column = divmod(int(table.argmin()), len(_PENALTIES))
-    return view.fit(_SHARPNESS[row], _PENALTIES[column])
+    return _View(mix, sample).fit(_SHARPNESS[row], _PENALTIES[column])
 
 
 def _fixed(sample: Sample, _alpha: None) -> Iterator[ExactFit[Tagger]]:
-    for view in (_View(*each) for each in mixes(sample)):
-        yield from (view.fit(_USUAL_SHARPNESS, penalty) for penalty in (0.03, 0.2))
+    for view in (_View(mix, sample) for mix in even_mixes(sample)):
+        yield from (view.fit(_USUAL_SHARPNESS, penalty) for penalty in (_USUAL_PENALTY, 0.2))
 
 
 def thresholded(left_out: LeftOut) -> Adjustment:
@@ -126,7 +128,8 @@ def thresholded(left_out: LeftOut) -> Adjustment:
     sample, positions = left_out.sample, left_out.positions
     fair = sample.fair[positions].sum() >= min(30, len(positions) / 2)
     positions = positions[sample.fair[positions]] if fair else positions
-    threshold, calibration, set_on = _USUAL_THRESHOLD, TagCalibration(0.1), None
+    threshold, calibration = _USUAL_THRESHOLD, TagCalibration(0.1)
+    set_on: Literal["random", "chosen"] | None = None
     if len(positions):
         kept = positions[sample.folds.take(positions).sample(max(4 * MOST_CELLS // sample.classes, 500), least=0)]
         some, scores = map(np.concatenate, zip(*left_out.blocks(sample.folds.with_their_groups(kept)), strict=True))
@@ -136,7 +139,7 @@ def thresholded(left_out: LeftOut) -> Adjustment:
         if 0 < truth.sum() < len(truth):
             threshold = _best_threshold(scores, truth, weights)
             calibration, set_on = TagCalibration.of(scores - threshold, truth, weights), "random" if fair else "chosen"
-    return Adjustment(calibration, np.full(sample.classes, -threshold), None, set_on)  # type: ignore[arg-type]
+    return Adjustment(calibration, np.full(sample.classes, -threshold), None, set_on)
 
 
 def _best_threshold(scores: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:

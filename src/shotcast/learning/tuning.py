@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from shotcast.data.task import Task
 from shotcast.learning.calibration import MOST_CELLS, Scored
 from shotcast.learning.rule import ExactFit
 from shotcast.learning.sample import LARGEST_GROUP, Sample
@@ -14,13 +13,13 @@ _STEP = 0.5
 
 
 class TuningRows:
-    """Left-out rows of the classes that still have two others, or one large group, to be known by."""
+    """Left-out rows of the classes that have `least` rows, or one large group less, to be known by."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, least: int = 3) -> None:
         self.sample, folds = sample, sample.folds
         self.batches = list(sample.whole_groups(folds.sample(max(MOST_CELLS // sample.classes, 500), least=0)))
         positions = np.concatenate([batch.ravel() for batch in self.batches])
-        known = folds.observations + (np.bincount(sample.codes) >= 20) >= 3
+        known = folds.observations + (np.bincount(sample.codes) >= 20) >= least
         self.kept = known[sample.codes[positions]] & sample.telling[positions]
         self.labels, self.weights = sample.labels[positions][self.kept], sample.weights[positions][self.kept]
         evidence = max(len(np.unique(folds.groups[positions][self.kept])), self.weights.sum())
@@ -36,15 +35,12 @@ class TuningRows:
 
     def best(self, candidates: Iterable[np.ndarray], steps: np.ndarray) -> int:
         """The scores with the least Brier loss. Each pays for its `steps`, so that luck on few rows picks none."""
-        return int(np.argmin(np.array([self._loss(scores) for scores in candidates]) + _STEP * steps.ravel()))
+        return int(np.argmin(np.array([self.loss(scores) for scores in candidates]) + _STEP * steps.ravel()))
 
-    def _loss(self, scores: np.ndarray) -> float:
-        return float(self.weights @ brier(self.sample.task, scores * self.factors(scores)[0], self.labels))
-
-
-def brier(task: Task, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    misses = task.probabilities(logits) - task.targets(labels)
-    return np.vecdot(misses, misses)
+    def loss(self, scores: np.ndarray) -> float:
+        task = self.sample.task
+        misses = task.probabilities(scores * self.factors(scores)[0]) - task.targets(self.labels)
+        return float(self.weights @ np.vecdot(misses, misses))
 
 
 def steps_from(default: float, choices: Sequence[float]) -> np.ndarray:

@@ -47,6 +47,7 @@ class Ranking:
     """Every pair, the better one first. The intervals all hold at once 95% of the time."""
     wins: dict[str, tuple[Win, ...]]
     """For test rows, a few that each alone gets right."""
+    figure: str = "accuracy"
 
     json_properties = ("advised",)
 
@@ -97,6 +98,7 @@ def rank(evidence: Mapping[str, Evidence]) -> Ranking | None:
     return Ranking(
         on="left_out" if left_out else "test",
         rows=len(best.headline),
+        figure=best.data.task.figure,
         standings=tuple(standings),
         pairs=tuple(pairs),
         wins={} if left_out else {each.name: _wins(each.name, evidence) for each in standings},

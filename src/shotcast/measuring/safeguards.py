@@ -128,7 +128,7 @@ def with_aims(kept: Safeguards, evidence: Evidence, aims: Sequence[Aim], delta: 
 
 def _no_test_rows(figures: Measured | None, rows: int, delta: float) -> Caveat:
     note = "There is no promise, since there are no test rows."
-    if figures:
+    if figures and figures.micro_f1 is None:
         error = 1 - figures.score
         bounds = (f"{binomial_limit(error * size, size, delta):.0%} with {size:,}" for size in (100, 300, 1000))
         note += f" At the measured error of {error:.0%}, they would bound it at about {listing(bounds)}."

@@ -151,7 +151,8 @@ def _proved(scores: _Scores, aim: Aim, delta: float, trial: Trial, floor: float)
 def _measured(scores: _Scores, aim: Aim, floor: float) -> float | None:
     if aim.figure == "recall":
         own = scores.of_the_class(0)  # the k-th of n leaves k / (n + 1) below it, on average
-        return max(float(own[max(int((len(own) + 1) * (1 - aim.least) + 1e-9), 1) - 1]), 0.0) if len(own) else None
+        least = own[max(int((len(own) + 1) * (1 - aim.least) + 1e-9), 1) - 1] if len(own) else -1
+        return float(least) if least >= 0 else None
     order = np.argsort(-scores.chances, kind="stable")
     order = order[~np.isnan(scores.truth[order]) & (scores.chances[order] > floor)]
     weights = scores.evidence.weights(scores.outcomes)[order] * len(scores.outcomes)
@@ -207,6 +208,7 @@ def _shortfall(found: Threshold, evidence: Evidence, position: int) -> Caveat:
     takes += f", so about {found.test_rows_needed:,} random ones." if found.test_rows_needed else "."
     takes += f" The test has {count(int(tested), 'row')} of it." if len(evidence.test) else ""
     if found.kind == "not_set":
-        note = f"No threshold gives a {asked} on the fair rows, so none is set. Label more at random."
+        note = f"No threshold gives a {asked} on the fair rows, so none is set. Label more at random"
+        note += ", or ask less of the classes before it, which take its rows." if evidence.scorer.cuts else "."
         return Caveat(Kind.THRESHOLD_NOT_SET, f"{note} {takes}")
     return Caveat(Kind.THRESHOLD_NOT_PROVED, f"The {asked} is measured, and no promise. {takes}")
