@@ -11,6 +11,7 @@ from shotcast import Embeddings, Provenance
 from shotcast.cli import main
 from shotcast.measuring.tuning import Tuning
 from shotcast.report.wording import percent, proved, with_interval
+from shotcast.research.report.terminal.comparison import render_comparison
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 
@@ -78,3 +79,10 @@ def test_layers_and_tuning_say_what_they_did(both, tmp_path, capsys):
     emb.save(tmp_path / "rows.safetensors")
     assert main(["fit", str(tmp_path / "rows.safetensors"), "--out", str(tmp_path / "model")]) == 0
     assert "middle" in capsys.readouterr().out
+
+
+def test_encoders_are_ranked_in_micro_f1(tagged, words, printed):
+    found = shotcast.compare({"all": tagged, "few": Embeddings(tagged.features[:, :2], tagged.labels)})
+    for said in (words(found._repr_html_()), printed(render_comparison(found))):
+        assert "micro-F1" in said and "ccuracy" not in said
+    assert found.figures()["classifiers"].axes[0].get_xlabel() == "measured micro-F1"

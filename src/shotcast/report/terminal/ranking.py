@@ -5,7 +5,7 @@ from rich.console import Group
 from shotcast.measuring.ranking import Ranking
 from shotcast.report.ranking import points, ranking_answer, ranking_note, ranking_title, shown_row, taken_for
 from shotcast.report.terminal.style import section, table, text
-from shotcast.report.wording import percent, span
+from shotcast.report.wording import label_name, percent, span
 
 
 def render_ranking(found: Ranking) -> Group:
@@ -23,7 +23,10 @@ def render_ranking(found: Ranking) -> Group:
     wins = (
         section(
             f"Some rows that only {name} gets right",
-            table([(shown_row(win), win.label, taken_for(win)) for win in some], ["", "class", "else taken for"]),
+            table(
+                [(shown_row(win), label_name(win.label), taken_for(win)) for win in some],
+                ["", "label", "else taken for"],
+            ),
         )
         for name, some in found.wins.items()
         if some
@@ -33,7 +36,7 @@ def render_ranking(found: Ranking) -> Group:
             ranking_title(found),
             ranking_answer(found),
             "",
-            table(rows, ["", "accuracy", "95% interval", "points behind", "rows won / lost"], right=range(1, 5)),
+            table(rows, ["", found.figure, "95% interval", "points behind", "rows won / lost"], right=range(1, 5)),
             f"Also tied: {'; '.join(ties)}." if ties else None,
             text(ranking_note(found), "dim"),
         ),

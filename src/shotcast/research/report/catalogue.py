@@ -50,7 +50,7 @@ def _drawings(result: Result) -> dict[str, Drawing]:
             return {"ladder": Drawing(ladder_figure, result)}
         case Comparison():
             subjects = {
-                "classifiers": Drawing(ranking_figure, result.classifiers and result.classifiers.standings),
+                "classifiers": Drawing(ranking_figure, result.classifiers),
                 "classifier_gaps": Drawing(gaps_figure, result.paired_gaps),
                 "ranking": Drawing(ranking_figure, result.candidates),
                 "gaps": Drawing(gaps_figure, result.gaps),

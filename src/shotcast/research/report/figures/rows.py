@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from shotcast.core.results import Interval
-from shotcast.measuring.ranking import Standing
+from shotcast.measuring.ranking import Ranking
 from shotcast.report.figures.style import BLUE, GREEN, GRID, INK, MUTED, ORANGE, as_typed, new_figure, shortened
 from shotcast.report.wording import at_most, percent
 from shotcast.research.comparison import Candidate, Gap
@@ -64,14 +64,15 @@ def ladder_figure(ladder: Ladder, narrow: bool = False) -> Figure:
     return figure
 
 
-def ranking_figure(ranked: Sequence[Candidate | Standing], narrow: bool = False) -> Figure:
+def ranking_figure(subject: Ranking | Sequence[Candidate], narrow: bool = False) -> Figure:
+    ranked = subject.standings if isinstance(subject, Ranking) else subject
     figure, axes = _rows([found.name for found in ranked], narrow, extra=0.65)
     for row, found in enumerate(ranked):
         _estimate(axes, row, found.accuracy, found.interval, BLUE)
         _value(axes, row, percent(found.accuracy, found.interval), narrow)
     axes.xaxis.set_major_locator(MaxNLocator(4 if narrow else 7, steps=[1, 2, 5, 10], integer=True))
     axes.xaxis.set_major_formatter("{x:g}%")
-    axes.set_xlabel("measured accuracy")
+    axes.set_xlabel(f"measured {subject.figure if isinstance(subject, Ranking) else 'accuracy'}")
     return figure
 
 
