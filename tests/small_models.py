@@ -81,6 +81,8 @@ def save_transformers(folder, kind, side="right", depth=2):
         "mamba": lambda: hf.MambaForCausalLM(hf.MambaConfig(vocab_size=14, hidden_size=16, num_hidden_layers=1)),
         "xlnet": lambda: hf.XLNetModel(hf.XLNetConfig(vocab_size=14, d_model=16, n_layer=2, n_head=2, d_inner=24)),
         "clip texts": lambda: hf.CLIPTextModel(hf.CLIPTextConfig(**text)),
+        "clip projected texts": lambda: hf.CLIPTextModelWithProjection(hf.CLIPTextConfig(projection_dim=8, **text)),
+        "clip projected": lambda: hf.CLIPVisionModelWithProjection(hf.CLIPVisionConfig(projection_dim=8, **vision)),
         "vit": lambda: hf.ViTForImageClassification(hf.ViTConfig(**vision)),
         "dinov2": lambda: hf.Dinov2Model(hf.Dinov2Config(**vision)),
         "resnet": lambda: hf.ResNetModel(hf.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])),
@@ -89,7 +91,7 @@ def save_transformers(folder, kind, side="right", depth=2):
     build[kind]().save_pretrained(folder)
     if kind not in ("vit", "dinov2", "resnet"):
         _tokenizer(side).save_pretrained(folder)
-    if kind in ("vit", "dinov2", "resnet", "clip"):
+    if kind in ("vit", "dinov2", "resnet", "clip", "clip projected"):
         hf.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(folder)
     return folder
 

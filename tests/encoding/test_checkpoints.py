@@ -50,11 +50,25 @@ def mean_token(output):
         ("dpr questions", "DPRQuestionEncoder", lambda output: output.pooler_output),
         ("dpr passages", "DPRContextEncoder", lambda output: output.pooler_output),
         ("mamba", "MambaForCausalLM", mean_token),
+        ("clip projected texts", "CLIPTextModelWithProjection", lambda output: output.text_embeds),
         ("clip texts", "CLIPTextModel", lambda output: output.last_hidden_state.mean(1)),
     ],
 )
 def test_checkpoints_that_are_part_of_a_model_or_no_transformer(tmp_path, saved, kind, pick):
     close(embed(TEXTS, save_transformers(tmp_path, saved), labels=LABELS), text_by_text(tmp_path, kind, pick))
+
+
+def test_the_picture_half_of_clip_keeps_its_projection(tmp_path):
+    folder = save_transformers(tmp_path / "model", "clip projected")
+    emb = embed(write_photos(tmp_path / "photos"), folder)
+    inputs = hf.AutoImageProcessor.from_pretrained(folder)([*map(Image.open, emb.examples)], return_tensors="pt")
+    close(emb, hf.CLIPVisionModelWithProjection.from_pretrained(folder)(**inputs).image_embeds.detach())
+
+
+def test_apples_gpu_running_out_of_memory_is_told_as_that(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.nn.Linear, "forward", Mock(side_effect=RuntimeError("MPS backend out of memory (...)")))
+    with pytest.raises(InputError, match=r"ran out of memory at \d+ examples"):
+        embed(TEXTS, save_transformers(tmp_path, "bert"), labels=LABELS)
 
 
 def test_a_named_model_whose_layers_put_tokens_first(tmp_path):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from small_models import save_sentence_model, save_timm, save_transformers, sentences, write_photos
+from small_models import save_sentence_model, save_timm, save_transformers, sentences, word_tokenizer, write_photos
 from tiny import image_folder, tiny_recipe
 
 from shotcast import FewShotClassifier, InputError, embed, pretraining
@@ -159,11 +159,15 @@ def test_ctrl_c_leaves_nothing(emb, folder, tmp_path):
 
 
 def test_what_cannot_be_exported(emb, tmp_path):
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
+
     def lengths(examples):
         return [[len(str(example)), 1] for example in examples]
 
     photos, vit = write_photos(tmp_path / "photos"), save_transformers(tmp_path / "vit", "vit")
+    static = st.SentenceTransformer(modules=[StaticEmbedding(word_tokenizer(), embedding_dim=4)])
     for fitted, encoder, message in (
+        (embed(TEXTS, static, labels=LABELS, layer="auto"), static, "static embedding model"),
         (embed(TEXTS, lengths, labels=LABELS), lengths, "is a function"),
         (embed(photos, lengths), lengths, "is a function"),
         (embed(TEXTS, lengths, labels=LABELS, preprocess=list), lengths, "its own preprocessing"),
@@ -190,6 +194,7 @@ def flip_a_weight(folder):
     ("damage", "message"),
     [
         (flip_a_weight, "encoder.onnx.data is missing, or is not the file"),
+        (lambda folder: (folder / "classifier.safetensors").write_bytes(b"other"), "classifier.safetensors is missing"),
         (lambda folder: (folder / "tokenizer.json").unlink(), "tokenizer.json is missing"),
         (lambda folder: (folder / "export.json").unlink(), "has no export.json"),
         (lambda folder: (folder / "export.json").write_text('{"format'), "cut short or damaged"),

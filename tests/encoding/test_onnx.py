@@ -1,8 +1,12 @@
 """ONNX models as others publish them. The graphs look up a table, so the right features are a line of NumPy."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +14,7 @@ from PIL import Image
 from small_models import WORDS, sentences, word_tokenizer, write_photos, write_table
 
 from shotcast import FewShotClassifier, InputError, embed, load
+from shotcast.cli import main
 from shotcast.core.errors import MissingExtraError
 from shotcast.data.read.in_memory import as_examples
 from shotcast.encoding.exporting import export
@@ -95,10 +100,35 @@ def test_stated_pooling_prompt_limit_and_letter_case(tmp_path, pooling, after, p
         assert [caveat.kind for caveat in emb.dataset.caveats] == ["texts_truncated"]
 
 
-def test_new_weights_beside_the_graph_are_not_taken_from_the_cache(tmp_path):
-    first = embed(TEXTS, save_lookup(tmp_path), labels=LABELS)
-    (tmp_path / "onnx" / "model.onnx_data").write_bytes((-TABLE).tobytes())
-    np.testing.assert_allclose(embed(TEXTS, tmp_path, labels=LABELS).features, -first.features)
+def keep_weights_in(folder, name):
+    graph = folder / "onnx" / "model.onnx"
+    model = onnx.load(graph)
+    graph.with_name("model.onnx_data").unlink()
+    onnx.save(model, graph, save_as_external_data=True, location=name, size_threshold=0)
+    return folder
+
+
+@pytest.mark.parametrize("name", ["model.onnx_data", "model.onnx.data", "model.data", "table"])
+def test_new_weights_beside_the_graph_are_not_taken_from_the_cache_and_are_exported(tmp_path, name):
+    folder = keep_weights_in(save_lookup(tmp_path / "model"), name)
+    first = embed(TEXTS, folder, labels=LABELS)
+    export(first.provenance, tmp_path / "out", write_classifier=FewShotClassifier().fit(first).save)
+    (folder / "onnx" / name).write_bytes((-TABLE).tobytes())
+    np.testing.assert_allclose(embed(TEXTS, folder, labels=LABELS).features, -first.features)
+    np.testing.assert_array_equal(embed(TEXTS, tmp_path / "out", labels=LABELS).features, first.features)
+
+
+def test_the_weights_that_a_graph_names_are_fetched(tmp_path, monkeypatch):
+    published = write(keep_weights_in(save_lookup(tmp_path / "hub"), "model.data"), config={})
+
+    def download(repository, file, revision):
+        target = tmp_path / ("1" * 40) / file
+        target.parent.mkdir(parents=True, exist_ok=True)
+        return shutil.copyfile(published / file, target)
+
+    monkeypatch.setattr("shotcast.encoding.hub.download", download)
+    monkeypatch.setattr("shotcast.encoding.hub.offers", lambda repository, file, revision: (published / file).exists())
+    np.testing.assert_allclose(embed(TEXTS, "someone/model", labels=LABELS).features, looked_up(unit_mean), atol=1e-6)
 
 
 def test_images_through_a_graph_that_takes_one_at_a_time(tmp_path):
@@ -121,6 +151,15 @@ def test_images_through_a_graph_that_takes_one_at_a_time(tmp_path):
         (lambda folder: save_lookup(save_lookup(folder, "a.onnx"), "b.onnx"), "several ONNX files: a.onnx, b.onnx"),
         (lambda folder: with_modules(save_lookup(folder), {"pooling_mode": "mean"}, "Dense"), "lacks its modules"),
         (lambda folder: with_modules(save_lookup(folder), {"pooling_mode": "weightedmean"}), "weightedmean"),
+        (lambda folder: write(save_lookup(folder), config_sentence_transformers={"truncate_dim": 3}), "truncate_dim"),
+        (
+            lambda folder: write(
+                save_lookup(folder), sentence_bert_config={"processing_kwargs": {"text": {"max_length": 4}}}
+            ),
+            "processing_kwargs",
+        ),
+        (lambda folder: write(save_lookup(folder), config={"model_type": "siglip"}), "padding to one length"),
+        (lambda folder: (save_lookup(folder) / "onnx" / "model.onnx_data").unlink(), "has no onnx/model.onnx_data"),
         (lambda folder: (save_lookup(folder) / "tokenizer.json").unlink(), "has no tokenizer.json"),
         (lambda folder: (save_lookup(folder) / "tokenizer.json").write_text("{"), "cut short or damaged"),
         (lambda folder: (save_lookup(folder) / "onnx" / "model.onnx").write_text("cut"), "Cannot load"),
@@ -173,3 +212,73 @@ def test_a_real_model_from_the_hub(data):
             raise
         pytest.skip("the Hugging Face Hub cannot be reached")
     np.testing.assert_allclose(emb.features, reference.features, atol=1e-3)  # the reference is float16
+
+
+def test_e5_gets_its_prompt_unless_a_classifier_was_fitted_without(tmp_path):
+    folder = save_lookup(tmp_path / "e5-small-v2")
+    bare = embed(TEXTS, folder, labels=LABELS, prompt="")
+    for _ in ("computed", "cached"):
+        emb = embed(TEXTS, folder, labels=LABELS)
+        assert "prompt_assumed" in [caveat.kind for caveat in emb.dataset.caveats]
+    asked = embed(TEXTS, folder, labels=LABELS, prompt="query: ", cache=False)
+    assert emb.provenance == asked.provenance and not np.allclose(emb.features, bare.features)
+    earlier = replace(bare.provenance, settings={k: v for k, v in bare.provenance.settings.items() if k != "prompt"})
+    for origin, expected in ((emb.provenance, asked), (earlier, bare)):
+        export(origin, tmp_path / "out", write_classifier=Path.touch)
+        for encoder in (None, tmp_path / "out"):
+            rows = Embedder(origin, encoder=encoder)(as_examples(TEXTS, "text")).layers["final"]
+            np.testing.assert_array_equal(rows.values, expected.features)
+
+
+THAI = [f"{ask} {end}" for ask in ("ลืมรหัสผ่าน", "ขอคืนเงินได้ไหม", "my เข้าสู่ระบบไม่ได้") for end in ("ครับ", "ค่ะ")]
+
+
+def test_a_pile_in_a_script_that_the_encoder_lacks_is_refused(tmp_path, capsys):
+    folder, pile = save_lookup(tmp_path / "model"), tmp_path / "pile.csv"
+    pile.write_text("\n".join(["text", *THAI, "my card"]), encoding="utf-8")
+    assert main(["suggest", str(pile), "--encoder", str(folder), "--out", str(tmp_path / "sheet.csv")]) == 2
+    assert "multilingual" in capsys.readouterr().err and not (tmp_path / "sheet.csv").exists()
+
+    mixed = embed([*TEXTS, *THAI, "where is my card é 💳💳💳"], folder)
+    assert "script of 6 texts" in " ".join(mixed.dataset.caveats)
+    with pytest.raises(InputError, match="script of 6 of these 6 texts"):
+        embed(THAI, folder)  # from the cache
+    served = Embedder(mixed.provenance)(as_examples(THAI, "text")).layers["final"]
+    assert len(served) == 6 and "texts_unread" in [caveat.kind for caveat in served.caveats]
+
+
+def test_a_kill_while_exporting_again_leaves_the_old_export_or_the_new(tmp_path, monkeypatch):
+    folders = save_lookup(tmp_path / "a"), keep_weights_in(save_lookup(tmp_path / "b", table=-TABLE), "other.data")
+    old, new = (
+        FewShotClassifier().fit(embed(TEXTS, folder, labels=[f"{folder.name}{n}" for n in LABELS]))
+        for folder in folders
+    )
+    old.export(out := tmp_path / "out")
+    states = []
+
+    def remembering(change):
+        def changed(*arguments, **options):
+            files = (path for path in out.rglob("*") if path.is_file())
+            states.append({path.relative_to(out): path.read_bytes() for path in files})
+            return change(*arguments, **options)
+
+        return changed
+
+    with monkeypatch.context() as patch:
+        for name in ("rename", "replace", "unlink", "rmdir", "fsync"):
+            patch.setattr(os, name, remembering(getattr(os, name)))
+        new.export(out)
+    found = []
+    for number, state in enumerate(dict.fromkeys(frozenset(state.items()) for state in states)):
+        left = tmp_path / str(number)
+        for name, contents in state:
+            (left / name).parent.mkdir(exist_ok=True, parents=True)
+            (left / name).write_bytes(contents)
+        found.append(
+            [model.predict(TEXTS).tolist() for model in (old, new)].index(
+                FewShotClassifier.load(left).predict(TEXTS).tolist()
+            )
+        )
+        new.export(left)
+        assert sorted(os.listdir(left)) == sorted(os.listdir(out))
+    assert found == sorted(found) and found[0] == 0 and found.count(1) > 5

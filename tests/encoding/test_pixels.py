@@ -39,6 +39,14 @@ def test_timm(size, share, mode, cubic):
         ("Bit", {"size": {"shortest_edge": 37}, "crop_size": {"height": 32, "width": 30}}),
         ("ConvNext", {"size": {"shortest_edge": 32}}),
         ("ConvNext", {"size": {"shortest_edge": 384}}),
+        ("Levit", {"size": {"shortest_edge": 32}, "crop_size": {"height": 32, "width": 30}}),
+        ("EfficientNet", {"size": {"height": 32, "width": 24}, "image_std": COLOURS["std"]}),
+        ("EfficientNet", {"rescale_offset": True, "rescale_factor": 1 / 127.5, "include_top": False}),
+        ("EfficientNet", {"rescale_offset": True, "do_normalize": False, "do_center_crop": True}),
+        *(
+            (kind, {})
+            for kind in ("Beit", "Blip", "ChineseCLIP", "CLIP", "DeiT", "MobileNetV1", "MobileNetV2", "Siglip")
+        ),
     ],
 )
 @pytest.mark.parametrize("size", [(50, 41), (19, 64)])
@@ -59,6 +67,10 @@ def test_a_training_run(channels, inverted):
 def test_steps_that_are_not_known_are_refused():
     with pytest.raises(InputError, match="longest_edge"):
         of_processor({"size": {"shortest_edge": 800, "longest_edge": 1333}})
+    with pytest.raises(InputError, match="PoolFormerImageProcessor, whose steps"):
+        of_processor(json.loads(hf.PoolFormerImageProcessorPil().to_json_string()))
+    with pytest.raises(InputError, match="does not state its image_mean, image_std"):
+        of_processor({"image_processor_type": "ViTImageProcessor", "size": {"height": 8, "width": 8}, "resample": 2})
     with pytest.raises(InputError, match="'border'"):
         pixels_of({"library": "timm", "preprocessing": {"input_size": (3, 8, 8), "crop_mode": "border"}})
 

@@ -84,7 +84,7 @@ def read_export(folder: Path) -> Export:
     unchecked = stored.get("version") == 1 and "checksum" not in stored
     whole = unchecked or stored.get("checksum") == _checksum(stored)
     stored = EXPORT.upgrade(stored, stored.get("version"), folder)
-    with reading(path, LookupError, TypeError, ValueError):
+    with reading(path, ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError):
         if not whole:
             raise ValueError("it is not the record that was exported")
         original, steps, digests = read_provenance(stored["original"]), stored["graph"], dict(stored["digests"])
@@ -97,7 +97,7 @@ def read_export(folder: Path) -> Export:
             normalize=steps["normalize"],
             pixels=Pixels(**steps["pixels"]) if modality_of(original.modality).has_pixels else None,
         )
-        if graph.pixels:
+        if graph.pixels:  # steps that cannot run are damage too
             graph.pixels(Image.new("RGB", (1, 1)))
         caveats = [(str(kind), str(text)) for kind, text in stored["caveats"]]
         keys = None if stored["tuned_keys"] is None else np.array(stored["tuned_keys"], np.uint64)
