@@ -107,11 +107,7 @@ def test_the_banks_running_sums_are_those_of_its_rows():
     bank.write([4, 1], later[:2])
     rows = torch.nn.functional.normalize(start)
     rows[[4, 1]] = later[:2]
-    own, others = rows[[0, 4]].mean(0), rows[[1, 3]].mean(0)
-    directions, middles = bank.centres()
-    torch.testing.assert_close(
-        (directions[0], middles[0]), ((own - others) / (own - others).norm(), (own + others) / 2)
-    )
+    torch.testing.assert_close(bank.means()[:, 0], torch.stack([rows[[0, 4]].mean(0), rows[[1, 3]].mean(0)]))
 
 
 def test_tuned_features_are_another_encoders_in_the_cache_and_the_provenance(folder, tuned):

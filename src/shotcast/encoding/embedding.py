@@ -1,6 +1,5 @@
 """Images and texts to `Embeddings`."""
 
-import os
 import sys
 from dataclasses import fields, replace
 from typing import Any
@@ -12,6 +11,7 @@ from shotcast.data.dataset import NEAR_COPIES, NO_GROUPS, Dataset
 from shotcast.data.embeddings import Embeddings, face_of
 from shotcast.data.features import Features
 from shotcast.data.modality import modality_of
+from shotcast.data.read.frames import is_source, path_of
 from shotcast.data.read.in_memory import any_examples, as_examples
 from shotcast.data.read.loading import read_to_embed, read_unasked
 from shotcast.data.read.parts import joined
@@ -63,7 +63,9 @@ def embed(
     if encoder is None and parts[0].raw:
         encoder = default_encoder(parts[0])
     elif encoder is None and (layer or running.prompt):
-        raise InputError(f"{path} holds features, and `layer` and `prompt` say how to embed. Give `encoder` too.")
+        raise InputError(
+            f"{path_of(path)} holds features, and `layer` and `prompt` say how to embed. Give `encoder` too."
+        )
     encoded = encode_parts(parts, encoder, layers, running, progress)
     found = {name: face_of(joined(*parts)) for name, parts in encoded.items()}
     return found if several else found[layers[0]]
@@ -100,7 +102,7 @@ def with_features(data: Dataset, embedded: Rows) -> Embeddings:
 
 
 def _parts(path: Any, labels: Any, layout: Layout, encoder: Any) -> list[Rows]:
-    stored = isinstance(path, str | os.PathLike)
+    stored = is_source(path)
     if stored and labels is None:
         return read_unasked(path, layout) if encoder is None else read_to_embed(path, layout)
     if stored or layout not in [Layout(labelled=None, group=word) for word in (None, NO_GROUPS, NEAR_COPIES)]:
@@ -108,5 +110,5 @@ def _parts(path: Any, labels: Any, layout: Layout, encoder: Any) -> list[Rows]:
             "Give a folder or a table, with the options that say how to read it, "
             "or else a list of examples with `labels`."
         )
-    rows = replace(any_examples(list(path)), repeats=layout.group == NO_GROUPS)
+    rows = replace(any_examples(path), repeats=layout.group == NO_GROUPS)
     return [rows if labels is None else replace(rows, labels=as_names("labels", labels, len(rows)))]

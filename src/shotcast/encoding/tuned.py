@@ -14,7 +14,7 @@ from shotcast.data.modality import Modality
 from shotcast.encoding.encoder import Encoder, Model
 
 _KEYS, _WEIGHTS = "tuned.keys", "tuned.weights."
-_LIBRARIES = ("sentence-transformers", "transformers", "timm")
+TUNABLE = ("sentence-transformers", "transformers", "timm")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,7 +52,7 @@ def row_keys(modality: Modality, examples: Iterable[Any]) -> np.ndarray:
 def check_tunable(model: Model) -> None:
     """This loads the model, which then stays loaded."""
     encoder = model.load()
-    if encoder.module is None or encoder.settings.get("library") not in _LIBRARIES:
+    if encoder.module is None or encoder.settings.get("library") not in TUNABLE:
         raise InputError(
             f"{model.name} cannot be tuned: only sentence-transformers, transformers and timm models can, with their "
             "torch weights. Give one of those as --encoder, or leave out --tune."

@@ -1,6 +1,6 @@
-"""Tuning an encoder until its classes collapse: each row is pulled to its class's centre, and away from the others.
+"""Tuning an encoder until its classes collapse: each row is pulled to its class's mean, and away from the others.
 
-The centres come from a bank of every row's latest features, so there are no pairs, and cost and memory are linear in
+The means come from a bank of every row's latest features, so there are no pairs, and cost and memory are linear in
 the rows.
 """
 
@@ -26,7 +26,7 @@ from shotcast.encoding.tuned import copied, row_keys
 
 _EPOCHS, _FEWEST_STEPS, _ROWS_A_STEP = 8, 40, 16
 _RATE, _WARM_UP = 1e-4, 0.1
-_SHARPNESS, _SMOOTHING = 10.0, 0.05
+_SHARPNESS = 10.0
 _WORDS_DROPPED = 0.1
 
 
@@ -52,7 +52,7 @@ def tune(
         raise InputError(f"The targets have shape {targets.shape}. Give a row for each of {len(examples):,} examples.")
     frozen = encode(examples, model, [FINAL], options)
     values, targets = examples.without(list(frozen.left_out)).values, np.delete(targets, list(frozen.left_out), axis=0)
-    targets = targets[:, (targets == 1).any(axis=0) & (targets == 0).any(axis=0)]  # a centre needs both
+    targets = targets[:, (targets == 1).any(axis=0) & (targets == 0).any(axis=0)]  # a mean needs rows
     if not targets.size:
         raise InputError("Tuning needs rows that differ in their labels. Label more rows, or leave out --tune.")
     import torch
@@ -70,10 +70,10 @@ def tune(
             warm, left = (step + 1) / (_WARM_UP * len(steps)), (1 - step / len(steps)) / (1 - _WARM_UP)
             optimizer.param_groups[0]["lr"] = _RATE * min(warm, left, 1)
             shown = {row: _thinned(values[row], rng) if modality.has_tokens else values[row] for row in rows}
-            centres = bank.centres()
+            means = bank.means()
             for some, batch in _prepared(modality, shown, student, device.type, options.batch_size):
                 features = torch.nn.functional.normalize(student.forward(moved(batch, device)))
-                loss = (_tags_loss if several else _classes_loss)(features, bank.targets[some], *centres)
+                loss = (_tags_loss if several else _classes_loss)(features, bank.targets[some], *means)
                 (loss / len(rows)).backward()
                 bank.write(some, features.detach())
             torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
@@ -105,25 +105,28 @@ class _Bank:
         self._sums += self._sides[:, :, rows] @ (features - self.features[rows])
         self.features[rows] = features
 
-    def centres(self) -> tuple[Any, Any]:
-        """For each label, the direction from the other rows' mean to its own rows' mean, and the point between them."""
-        import torch
-
-        own, others = self._sums / self._counts
-        return torch.nn.functional.normalize(own - others), (own + others) / 2
+    def means(self) -> Any:
+        """For each label, the mean of the rows that have it; and then that of the rows that lack it."""
+        return self._sums / self._counts
 
 
-def _classes_loss(features: Any, targets: Any, directions: Any, _middles: Any) -> Any:
+def _classes_loss(features: Any, targets: Any, own: Any, _others: Any) -> Any:
+    """(1 - cos to the row's own class's mean)^2, plus the mean over the other classes of (cos to theirs)^2.
+
+    A softmax stops pulling once a row is on the right side. This goes on until the classes have collapsed.
+    """
     import torch
 
-    logits = _SHARPNESS * features @ directions.T
-    return torch.nn.functional.cross_entropy(logits, targets, label_smoothing=_SMOOTHING, reduction="sum")
+    errors = (features @ torch.nn.functional.normalize(own).T - targets) ** 2
+    return (errors * (targets + (1 - targets) / (targets.shape[1] - 1))).sum()
 
 
-def _tags_loss(features: Any, targets: Any, directions: Any, middles: Any) -> Any:
+def _tags_loss(features: Any, targets: Any, own: Any, others: Any) -> Any:
+    """A row cannot sit on the means of all its tags, so each only asks for its side of the plane between two means."""
     import torch
 
-    logits = _SHARPNESS * (features @ directions.T - (middles * directions).sum(dim=1))
+    directions = torch.nn.functional.normalize(own - others)
+    logits = _SHARPNESS * (features @ directions.T - ((own + others) / 2 * directions).sum(dim=1))
     losses = torch.nn.functional.binary_cross_entropy_with_logits(logits, targets.nan_to_num(), reduction="none")
     return (losses * ~targets.isnan()).sum()
 
