@@ -38,9 +38,9 @@ def test_inner_layers_of_noise_are_turned_off_and_are_not_needed_afterwards():
     assert (model.predict(new.features) == expected).all() and (model.predict(new) == expected).all()
 
 
-def test_choosing_among_layers_of_noise_does_not_flatter():
-    found = [FewShotClassifier().fit(layered(90, seed, (0, 0, 0))).measured_.accuracy for seed in range(20)]
-    assert np.mean(found) < 1 / 3 + 0.03
+def test_choosing_among_layers_of_noise_is_no_better_than_guessing():
+    found = [FewShotClassifier().fit(layered(90, seed, (0, 0, 0))).measured_ for seed in range(20)]
+    assert np.mean([each.accuracy - each.guessing for each in found]) < 0
 
 
 def test_the_papers_verbs_keep_the_last_layer(tmp_path):
