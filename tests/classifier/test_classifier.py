@@ -136,3 +136,27 @@ def test_version_1_still_opens_and_other_files_are_refused(tmp_path):
             FewShotClassifier.load(path)
     with pytest.raises(InputError, match="is a shotcast-classifier file"):
         load(SAMPLES / "classifier-v1.safetensors")
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_coefficients_are_scikit_learns_on_the_features_as_given(classes):
+    emb = blobs(classes)
+    model = FewShotClassifier("ncc", center=np.arange(8)).fit(emb)
+    assert model.coef_.shape == (1 if classes == 2 else classes, 8)
+    found = (emb.features @ model.coef_.T + model.intercept_).squeeze()
+    np.testing.assert_allclose(found, model.decision_function(emb.features), atol=1e-9)
+
+
+def test_a_batch_of_identical_rows_gets_its_predictions():
+    emb = blobs(rows=40)
+    found = FewShotClassifier().fit(emb).label(np.repeat(emb.features[:2], [290, 10], axis=0))
+    assert len(found) == 300 and len({row.label for row in found[:290]}) == 1
+
+
+def test_unlabelled_rows_cost_a_byte_for_each_number_that_is_kept(tmp_path):
+    emb = blobs(4, rows=500, dimensions=200, noise=7)
+    few = Embeddings(emb.features[:8], np.resize(emb.classes, 8), unlabelled=emb.features[8:])
+    (model := FewShotClassifier().fit(few)).save(tmp_path / "model")
+    assert 2 * 128 * 1900 < (tmp_path / "model").stat().st_size < 3 * 128 * 2000
+    stored = FewShotClassifier.load(tmp_path / "model")
+    np.testing.assert_array_equal(stored.predict_proba(emb.features), model.predict_proba(emb.features))

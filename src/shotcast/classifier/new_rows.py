@@ -73,7 +73,7 @@ def _copies(model: Model, data: Dataset) -> np.ndarray:
     if model.safeguards is None or data.repeats:
         return np.zeros(len(data), bool)
     reference = model.safeguards.reference
-    rounding = 1e-5 * float(np.vecdot(reference.rows, reference.rows).mean())
+    rounding = 1e-5 * float(np.vecdot(reference.known_rows, reference.known_rows).mean())
     novelty = reference.novelty(model.scorer.transform, data.features, np.arange(len(data)))
     if model.provenance.tuning:  # its classes have collapsed, so new rows lie near to fitted ones too
         return np.zeros(len(data), bool) if data.tuned_on is None else data.tuned_on

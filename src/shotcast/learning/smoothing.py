@@ -5,6 +5,7 @@ the classes are, or that every unlabelled row belongs to one.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import scipy
@@ -26,7 +27,7 @@ _OWN = 0.15
 class Smoothing:
     origin: np.ndarray
     pool: np.ndarray
-    """The unlabelled rows, on the sphere."""
+    """The directions of the unlabelled rows. Wide ones are kept as bytes, and so are their gists."""
     gists: np.ndarray
     axes: np.ndarray | None = None
     """Where rows are wide, the pool's principal axes, along which all this is done."""
@@ -35,8 +36,13 @@ class Smoothing:
         """`visible` is [rows, pool], where some rows may not lean on all of it."""
         flat = on_sphere(rows, self.origin)
         flat = flat if self.axes is None else unit_length(flat @ self.axes)
-        nearest, weights = _neighbours(flat, self.pool, visible)
-        return unit_length(_OWN * flat + (1 - _OWN) * (weights[:, None] @ self.gists[nearest])[:, 0])
+        pool, gists = self._directions
+        nearest, weights = _neighbours(flat, pool, visible)
+        return unit_length(_OWN * flat + (1 - _OWN) * (weights[:, None] @ gists[nearest])[:, 0])
+
+    @cached_property
+    def _directions(self) -> list[np.ndarray]:
+        return [unit_length(rows.astype("f4")) if rows.dtype == np.int8 else rows for rows in (self.pool, self.gists)]
 
     def of_fitted(self, sample: Sample, pool: Pool) -> Sample:
         """A row is fitted on with the help of its own group, and scored without: traffic has no group in the pool."""
@@ -62,7 +68,14 @@ def fit_smoothing(unlabelled: Sample) -> Smoothing:
     graph, gists = scipy.sparse.csr_array(graph / graph.sum(axis=1)[:, None]), pool
     for _ in range(_STEPS):
         gists = _KEPT * pool + (1 - _KEPT) * (graph @ gists)
-    return Smoothing(origin, pool, unit_length(gists), axes)
+    return Smoothing(origin, _compact(pool), _compact(unit_length(gists)), axes)
+
+
+def _compact(rows: np.ndarray) -> np.ndarray:
+    """In many dimensions, rounding to bytes moves a cosine by far less than neighbours lie apart."""
+    if rows.shape[1] < _AXES:
+        return rows
+    return np.round(127 * rows / np.abs(rows).max(axis=1, keepdims=True).clip(1e-30)).astype(np.int8)
 
 
 def _principal_axes(pool: np.ndarray) -> np.ndarray:

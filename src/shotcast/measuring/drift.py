@@ -49,7 +49,8 @@ def find_drift(reference: Reference, transform: Transform, features: Features, g
         caveat = Caveat(Kind.DRIFT_UNTESTED, note)
         return Drift(detected=False, p_value=None, rows=np.arange(0), tested=0, caveats=(caveat,))
 
-    pooled = np.concatenate([reference.place(transform, features, rows), fair])
+    placed = reference.place(transform, features, rows).astype(fair.dtype)  # rounded alike, so that copies still tie
+    pooled = np.concatenate([placed, fair], dtype=np.float32)
     with blas_threads(1):  # its products are small, and between them idle threads would spin
         p_value, graph, counts = one_sidedness(pooled, len(rows), rng)
 

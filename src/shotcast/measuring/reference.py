@@ -18,7 +18,7 @@ _KNOWN_ROWS, _FAIR_ROWS, _CELLS = 4000, 2000, 1 << 22
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """Rows are kept as directions, less their mean so that float32 holds even tight clusters apart."""
+    """Rows are kept as directions, less their mean so that rounding keeps even tight clusters apart."""
 
     origin: np.ndarray
     mean: np.ndarray
@@ -42,19 +42,19 @@ class Reference:
 
     def novelty(self, transform: Transform, features: Features, rows: np.ndarray) -> np.ndarray:
         """One less the cosine to the nearest fitted row."""
-        parts = row_slices(len(rows), max(self._known.shape), 1 << 21)
-        return np.concatenate([_least_gaps(self.place(transform, features, rows[part]), self._known) for part in parts])
+        parts = row_slices(len(rows), max(self.known_rows.shape), 1 << 21)
+        return np.concatenate([_least_gaps(self.place(transform, features, rows[part]), self.known_rows) for part in parts])
 
     def is_novel(self, transform: Transform, features: Features, rows: np.ndarray) -> np.ndarray:
         """Whether `novelty` passes the threshold. Most rows soon meet one that is near enough, and drop out."""
         placed, far = self.place(transform, features, rows), np.arange(len(rows))
-        for start in range(step := 1 + len(self._known) // 128):
-            far = far[_least_gaps(placed[far], self._known[start::step]) > self.threshold]
+        for start in range(step := 1 + len(self.known_rows) // 128):
+            far = far[_least_gaps(placed[far], self.known_rows[start::step]) > self.threshold]
         return np.isin(np.arange(len(rows)), far)
 
     @cached_property
-    def _known(self) -> np.ndarray:
-        return self.rows if self.known.all() else self.rows[self.known]
+    def known_rows(self) -> np.ndarray:
+        return self.rows[self.known].astype(np.float32)
 
 
 def _least_gaps(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -85,7 +85,9 @@ def keep_reference(evidence: FitEvidence) -> Reference:
     origin = np.append(np.zeros(features.dimensions), 0.3 * np.vecdot(some, some).mean() ** 0.5 or 1.0)
     mean = on_sphere(some, origin).mean(axis=0)
     kept = Reference(origin, mean, rows, np.isin(rows, known), np.isin(rows, fair), split.has_given_groups)
-    kept = replace(kept, rows=kept.place(sample.transform, features, rows), copies_grouped=not split.mostly_distinct)
+    placed = kept.place(sample.transform, features, rows)
+    placed = placed.astype(np.float16) if placed.std() > 1e-3 else placed  # half the file, where nothing underflows
+    kept = replace(kept, rows=placed, copies_grouped=not split.mostly_distinct)
     return replace(kept, threshold=_threshold(kept, evidence, known, rng))
 
 
@@ -105,7 +107,7 @@ def _labelled_traffic(evidence: FitEvidence, rng: np.random.Generator) -> np.nda
 def _threshold(kept: Reference, evidence: FitEvidence, known: np.ndarray, rng: np.random.Generator) -> float | None:
     """From fair rows, one of a group, each without its own group."""
     split, transform = evidence.split, evidence.fitted.sample.transform
-    rows, others = split.fair_rows(rng)[:1000], kept.rows[kept.known]
+    rows, others = split.fair_rows(rng)[:1000], kept.known_rows
     found = np.empty(len(rows))
     for part in row_slices(len(rows), len(others)):
         table = gaps(kept.place(transform, split.data.features, rows[part]), others)
@@ -114,7 +116,7 @@ def _threshold(kept: Reference, evidence: FitEvidence, known: np.ndarray, rng: n
 
 
 def threshold_of(novelties: np.ndarray, kept: Reference) -> float | None:
-    found, others = np.sort(novelties[np.isfinite(novelties)]), kept.rows[kept.known]
+    found, others = np.sort(novelties[np.isfinite(novelties)]), kept.known_rows
     rank = int(np.ceil((1 - FLAGGED) * (len(found) + 1)))
     rounding = 1e-5 * float(np.vecdot(others, others).mean())  # so that a copy is never novel
     return max(float(found[rank - 1]), rounding) if rank <= len(found) else None
