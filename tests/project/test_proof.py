@@ -1,6 +1,7 @@
 """A project's figures, its advice, its tests, and month two."""
 
 import shutil
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
@@ -195,7 +196,7 @@ def figure(accuracy, rows=200):
     [
         (figure(0.92), {}, ("ready", "likely")),
         (figure(0.82), {}, ("label", "short")),
-        (figure(0.55), {}, ("out_of_reach", "ceiling")),
+        (figure(0.5), {}, ("out_of_reach", "ceiling")),
         (figure(0.30, rows=60), {}, ("label", "unsure")),
         (figure(0.92), {"wait": 30}, ("label", "failed_try")),
         (figure(0.92), {"reserve": 3}, ("out_of_reach", "no_rows")),
@@ -222,10 +223,11 @@ def test_the_chance_of_a_proof_is_that_of_the_exact_test(accuracy, size):
 
 def test_a_paired_interval_holds_the_true_gap():
     rng, rows, held = np.random.default_rng(0), np.arange(80), []
+    blank = replace(Outcomes(*[rows] * len(fields(Outcomes))), stake=np.ones(80))
     for _ in range(3000):
         cells = rng.choice(4, 80, p=[0.7, 0.12, 0.03, 0.15])  # both, the first, the second, neither
         first, second = (
-            Outcomes(rows, rows, rows, np.isin(cells, each), rows, rows, rows, rows) for each in ([0, 1], [0, 2])
+            replace(blank, hits=(hits := np.isin(cells, each)), earned=1.0 * hits) for each in ([0, 1], [0, 2])
         )
         held.append(0.09 in paired(("a", "b"), first, second).interval)
     assert 0.93 < np.mean(held) < 0.99

@@ -35,6 +35,7 @@ def label(
     *,
     project: Path | None = None,
     target: float | None = None,
+    several: Annotated[bool, Parameter(negative=())] = False,
     host: str = "127.0.0.1",
     port: int | None = None,
     browser: bool = True,
@@ -54,7 +55,9 @@ def label(
     project
         The project's folder, which is made if need be. By default, NAME-project.
     target
-        The accuracy to prove, such as 0.9.
+        The accuracy to prove, such as 0.9; for tags, the micro-F1.
+    several
+        A row may have any number of tags.
     host
         Where to listen. 0.0.0.0 serves a team, who all need the printed address.
     port
@@ -72,7 +75,7 @@ def label(
         raise InputError(f"There is no {path}. Check the path.")
     if is_project(path) and project and os.path.realpath(project) != os.path.realpath(path):
         raise InputError(f"{path} is a project already. Leave out --project.")
-    settings = {"target": target, "overlap": overlap, "seed": seed}
+    settings = {"target": target, "overlap": overlap, "seed": seed, "several": several}
     listening, address = listen_on(host, port)
     with listening:
         if is_project(path):

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import scipy
@@ -12,6 +12,7 @@ from shotcast.core.results import Result
 from shotcast.measuring.figures import Measured
 from shotcast.measuring.growth import FURTHEST, Growth, RowsForecast, usual_growth
 
+Stage: TypeAlias = Literal["label", "ready", "testing", "proved", "out_of_reach"]
 Reason: TypeAlias = Literal[
     "too_early",  # too few random rows have labels to say more
     "no_target",
@@ -34,9 +35,11 @@ _TEST_SIZES = np.unique(np.geomspace(_SMALLEST_TEST, 2000, 60).round())
 
 @dataclass(frozen=True, kw_only=True)
 class Advice(Result):
-    kind: Literal["label", "ready", "testing", "proved", "out_of_reach"]
+    kind: Stage
     reason: Reason
     target: float | None
+    figure: str = "accuracy"
+    """What the target is of."""
     more: int | None = None
     """About how many more labels: before a test, or for "ready" and "testing", of the test."""
     low: int | None = None
@@ -71,6 +74,10 @@ class Standing:
     """After a failed try, the labels to add before another."""
     worth: float = 1.0
     """Of a test row, as the figures have it."""
+    figure: str = "accuracy"
+
+    def advice(self, kind: Stage, reason: Reason, **details: Any) -> Advice:
+        return Advice(kind=kind, reason=reason, target=self.target, figure=self.figure, **details)
 
 
 @dataclass(frozen=True)
@@ -84,7 +91,7 @@ class _Plan:
 
 def advise(measured: Measured | None, growth: Growth | None, now: Standing) -> Advice:
     left, fair = now.open_rows + now.reserve, measured.rows if measured else 0
-    advice = Advice(kind="label", reason="too_early", target=now.target)
+    advice = now.advice("label", "too_early")
     if now.reserve and (measured is None or fair < _FEWEST_FAIR):
         return replace(advice, more=min(math.ceil(max(_FEWEST_FAIR - fair, 1) / now.random_share), left))
     if now.target is None:

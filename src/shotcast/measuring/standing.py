@@ -20,8 +20,6 @@ def advice_on_rounds(
 ) -> Advice:
     """As a project would give it, but that each further round is one more look at the same test rows."""
     rounds, tested = split.data.rounds, len(split.test)
-    if rounds.open_tests:
-        return Advice(kind="testing", reason="test_open", target=target, more=rounds.open_tests)
     now = Standing(
         target=target,
         delta=delta * replace(rounds, look=(rounds.look or 0) + 1).share,
@@ -29,7 +27,10 @@ def advice_on_rounds(
         open_rows=len(reserve.open_to_the_chooser(split.test)[0]),
         reserve=len(reserve.queue()) + tested,
         random_share=1 / 4,
+        figure=split.data.task.figure,
     )
+    if rounds.open_tests:
+        return now.advice("testing", "test_open", more=rounds.open_tests)
     # Test rows in hand stay in the test, so where they know more than the random rows, they have the last word.
     by_test = test and measured and test.rows > measured.rows
     advice = advise(test, None, now) if by_test else advise(measured, growth, now)

@@ -10,7 +10,7 @@ _FEW = 10
 def plan(present: Present) -> None:
     store = present.store
     if store.value("SELECT count(*) FROM plan") <= _FEW and not attempts.open_attempt(store):
-        offers.plan(store, present.books(), _FEW)
+        offers.plan(store, present.named_books(), _FEW)
 
 
 def waiting(store: Store, person: str) -> set[str]:

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,11 +10,14 @@ import numpy as np
 from shotcast.classifier.model import Model, Settings, evidence_for, prove
 from shotcast.classifier.stored import read_classifier, write_classifier
 from shotcast.core.errors import InputError, count
+from shotcast.core.results import Label
+from shotcast.data.checks import as_text
 from shotcast.data.rounds import Rounds
 from shotcast.learning.heads import AUTO
 from shotcast.learning.learner import Learner
 from shotcast.project.books import Books
-from shotcast.project.history import History
+from shotcast.project.history import Answer, History, as_label
+from shotcast.project.offers import ANSWERED
 from shotcast.project.store import Store
 
 
@@ -69,7 +73,17 @@ def start(store: Store, size: int, min_precision: float | None) -> None:
         store.run_each(
             f"INSERT INTO roles (row, role, attempt) VALUES (?, 'test', {attempt})", [(row,) for row in rows]
         )
+        # A row that was labelled out of turn is asked again, unless that label knew every tag.
+        past = History(store)
+        for row in set(rows) & past.labels.keys() if store.setting("several") else ():
+            if not _knows(past.latest[row], past.classes, past):
+                store.run("UPDATE roles SET since = ? WHERE row = ?", store.last_event, row)
         store.run_each("DELETE FROM reserve WHERE row = ?", [(row,) for row in rows])
+
+
+def _knows(answer: Answer, tags: Sequence[Label], past: History) -> bool:
+    left_open = set(map(as_text, answer.unknown)) - set(map(as_text, answer.names))
+    return all(tag not in left_open and past.born.get(tag, 0) <= answer.event for tag in map(as_text, tags))
 
 
 def abandon(store: Store) -> None:
@@ -82,8 +96,8 @@ def test_rows(store: Store, attempt: Attempt) -> list[int]:
 
 
 def unanswered(store: Store, attempt: Attempt) -> int:
-    answered = "SELECT 1 FROM events WHERE events.row = roles.row AND undone IS NULL"
-    return store.value(f"SELECT count(*) FROM roles WHERE attempt = ? AND NOT EXISTS ({answered})", attempt.attempt)
+    query = f"SELECT count(*) FROM roles WHERE attempt = ? AND NOT EXISTS ({ANSWERED.format('roles')})"
+    return store.value(query, attempt.attempt)
 
 
 def freeze(store: Store, attempt: Attempt, model: Model, event: int) -> None:
@@ -92,13 +106,16 @@ def freeze(store: Store, attempt: Attempt, model: Model, event: int) -> None:
 
 
 def close(store: Store, attempt: Attempt, books: Books) -> None:
-    """The one look. A skipped row counts as an error."""
-    numbers, labels = test_rows(store, attempt), books.history.labels | books.before_guesses
-    answered = [number for number in numbers if number in labels]
-    model, bound = stored(store, attempt.file, attempt.frozen_at, books.history), 1.0
+    """The one look. A skipped row counts as an error, and so does one whose label leaves a tag open."""
+    numbers, past = test_rows(store, attempt), books.history
+    model, bound = stored(store, attempt.file, attempt.frozen_at, past), 1.0
+    answers, tags = past.latest | books.before_guesses, model.classes.tolist() if books.several else []
+    answered = [number for number in numbers if number in past.labels and _knows(answers[number], tags, past)]
     if answered:
         data = books.embedded.data.take(books.embedded.rows(answered))
-        data = data.labelled(np.arange(len(data)), [labels[number] for number in answered], ["test"] * len(data))
+        data = data.labelled(
+            np.arange(len(data)), [as_label(answers[number].label) for number in answered], ["test"] * len(data)
+        )
         # They were drawn one from a group, so no two of them are to be joined now.
         rounds = Rounds(blank_tests=len(numbers) - len(answered), attempt=attempt.number)
         model = prove(model, evidence_for(model, replace(data, rounds=rounds, repeats=True, caveats=())))

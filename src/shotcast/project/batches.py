@@ -5,6 +5,7 @@ import time
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +19,10 @@ from shotcast.data.identity import known_to_differ
 from shotcast.data.modality import modality_of
 from shotcast.data.provenance import read_provenance
 from shotcast.data.rows import UNLABELLED, Rows
-from shotcast.project.history import History, as_label, record
+from shotcast.data.tags import TagSet
+from shotcast.project.history import History, Said, as_label, record
 from shotcast.project.offers import OPEN
+from shotcast.project.settings import has_labels
 from shotcast.project.sources import contents
 from shotcast.project.store import Store
 
@@ -131,29 +134,50 @@ def _import_labels(
             "Label those, or leave out --random."
         )
     pairs = zip(numbers[labelled].tolist(), map(as_label, rows.labels[labelled].tolist()), strict=True)
-    import_labels(store, list(pairs), person, "a table")
+    import_labels(store, _with_its_tags(store, list(pairs)), person, "a table")
     if random:
         drawn = numbers[labelled & ~rows.having("chosen")].tolist()
         mark_random(store, drawn)
 
 
-def import_labels(store: Store, labels: Sequence[tuple[int, Label]], person: str, source: str) -> None:
-    """Those that are news, lest an old file undo a later correction."""
+def _with_its_tags(store: Store, labels: list[tuple[int, Label | TagSet]]) -> Sequence[tuple[int, Label | TagSet]]:
+    """A table knows the tags that it has, and says nothing of the project's others."""
+    tagged = [(row, label) for row, label in labels if isinstance(label, TagSet)]
+    if len(tagged) < len(labels):
+        return labels
+    own = {as_text(tag) for _, label in tagged for tag in label}
+    others = [tag for tag in History(store).classes if as_text(tag) not in own]
+    return [(row, TagSet.of(label, [*label.unknown, *others])) for row, label in tagged]
+
+
+def import_labels(store: Store, labels: Sequence[tuple[int, Said | TagSet]], person: str, source: str) -> None:
+    """Those that are news, lest an old file undo a later correction, or vouch for tags that came after it."""
     with store.writing():
-        past, had = History(store), defaultdict(set)
-        names = {answer.event: as_text(answer.label) for answer in past.answers}
+        if any(isinstance(label, TagSet | list) for _, label in labels) and not has_labels(store):
+            store.set(several=True)
+        past, had, several = History(store), defaultdict(set), store.setting("several", False)
+        names = {answer.event: _spelled(answer.label) for answer in past.answers}
         earlier = store.run("SELECT row, label, event FROM events WHERE source = ? AND undone IS NULL", source)
-        given = {row: (as_text(label), names[event]) for row, label, event in earlier}
+        given = {row: (_spelled(label), names[event]) for row, label, event in earlier}
         asked = set(store.column(f"SELECT row FROM offers WHERE person = ? AND {OPEN}", person))
         for answer in past.answers:
             if not answer.undone and answer.label not in (None, past.labels.get(answer.row)):
-                had[answer.row].add(as_text(answer.label))
-        new = {row: label for row, label in labels if as_text(label) not in given.get(row, ())}
-        stale = {row for row in new.keys() - given.keys() - asked if as_text(new[row]) in had[row]}
+                had[answer.row].add(_spelled(answer.label))
+        new = {row: label for row, label in labels if _spelled(label) not in given.get(row, ())}
+        for row in new.keys() & past.labels.keys() - asked if several else ():
+            if _spelled(new[row]) == _spelled(past.labels[row]):
+                del new[row]
+        stale = {row for row in new.keys() - given.keys() - asked if _spelled(new[row]) in had[row]}
         record(store, "label", [(row, label, None) for row, label in new.items() if row not in stale], person, source)
     if stale:
         note = f"Kept the later corrections of {count(len(stale), 'row')}, for which this input has an earlier label."
         warnings.warn(Caveat(Kind.LABEL_CORRECTED, f"{note} To go back to it, label those rows again."), stacklevel=2)
+
+
+def _spelled(label: Any) -> frozenset[str]:
+    """The names in a label, as it is given or stored."""
+    label = json.loads(label)[0] if isinstance(label, bytes) else label
+    return frozenset(map(as_text, label if isinstance(label, TagSet | list) else [label]))
 
 
 def mark_random(store: Store, rows: Sequence[int]) -> None:

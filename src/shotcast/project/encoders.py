@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -85,6 +86,21 @@ class Encoders:
         if origin.tuning not in self._embedders:
             self._embedders[origin.tuning] = self.for_a_classifier(origin, tuned)
         return self._embedders[origin.tuning]
+
+    def vectors(
+        self, names: Sequence[str], rows: Callable[[list[str]], Rows], tuned: Tuned | None = None
+    ) -> dict[str, np.ndarray]:
+        """Stored features, with any of the `names` that were lacking and can be read. `rows` gives their examples."""
+        known = self.store.vectors(tuning := tuned.digest if tuned else "")
+        if new := [name for name in dict.fromkeys(names) if name not in known]:
+            encoded = (embedder := self.embedder(tuned))(rows(new))
+            kept = (name for row, name in enumerate(new) if row not in encoded.left_out)
+            found = dict(zip(kept, encoded.layers[embedder.layer].values.astype("<f4"), strict=True))
+            with self.store.writing():
+                lines = [(tuning, name, features.tobytes()) for name, features in found.items()]
+                self.store.run_each("REPLACE INTO vectors VALUES (?, ?, ?)", lines)
+            known |= found
+        return known
 
     def of_text(self, text: str, tuned: Tuned | None = None) -> Rows:
         if not self.modality.has_tokens or not text.strip():

@@ -11,4 +11,6 @@ def fitted_rows(project: Project) -> Dataset:
     emb = project.embeddings()
     data = emb.dataset.take(emb.split.fitted)
     assert data.ids is not None
+    if not project.modality.has_pixels:
+        return data
     return replace(data, examples=tuple(project.item(name).example or "" for name in data.ids.tolist()))

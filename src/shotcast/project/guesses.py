@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from shotcast.core.errors import InputError
 from shotcast.core.results import Label
 from shotcast.data.checks import as_text
 from shotcast.data.modality import TEXTS
 from shotcast.measuring.suspects import doubts
-from shotcast.project.history import History
+from shotcast.project.history import History, Said
 from shotcast.project.present import Moment
 from shotcast.project.sources import content_of
 from shotcast.project.status import Item
@@ -18,8 +20,8 @@ from shotcast.project.store import Store
 @dataclass(frozen=True)
 class Guess:
     item: Item
-    label: Label
-    predicted: Label
+    label: Said
+    predicted: Said
 
 
 def note(store: Store, numbers: Iterable[int]) -> None:
@@ -42,10 +44,11 @@ def note_text(store: Store, text: str) -> None:
 def mistakes(store: Store, moment: Moment, label: Label, count: int) -> list[Guess]:
     """On the scored rows of one class."""
     task, scored = moment.evidence.data.task, moment.evidence.random
-    wrong = scored.take(~scored.hits)
+    rows, missed, _ = task.mistakes(scored.predicted, scored.actual)
+    codes = [code for code, name in enumerate(task.classes) if as_text(name) == as_text(label)]
+    wrong = scored.take(rows[np.isin(missed, codes)])
     numbers = moment.books.embedded.numbers[wrong.rows].tolist()
-    found = zip(numbers, task.names(wrong.actual).tolist(), task.names(wrong.predicted).tolist(), strict=True)
-    return _shown(store, moment, [(row, guess) for row, name, guess in found if as_text(name) == as_text(label)], count)
+    return _shown(store, moment, list(zip(numbers, moment.evidence.spoken(wrong.predicted), strict=True)), count)
 
 
 def disputed(store: Store, moment: Moment, count: int) -> list[Guess]:
@@ -57,11 +60,11 @@ def disputed(store: Store, moment: Moment, count: int) -> list[Guess]:
     return _shown(store, moment, found, count)
 
 
-def _shown(store: Store, moment: Moment, found: list[tuple[int, Label]], count: int) -> list[Guess]:
+def _shown(store: Store, moment: Moment, found: list[tuple[int, Said]], count: int) -> list[Guess]:
     """Labels and names may have changed since the fit."""
     with store.writing():
         past, reserve = History(store), set(store.column("SELECT row FROM reserve JOIN events USING (row)"))
         kept = [(row, guess) for row, guess in found if row in past.labels and row not in reserve][:count]
         note(store, [row for row, _ in kept])
-        names = past.renamed([guess for _, guess in kept], moment.books.event)
-        return [Guess(Item(*store.shown(row)), past.labels[row], names[at]) for at, (row, _) in enumerate(kept)]
+        since = moment.books.event
+        return [Guess(Item(*store.shown(row)), past.labels[row], past.relabelled(guess, since)) for row, guess in kept]

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from shotcast.choosing.chooser import choose
 from shotcast.learning.heads import AUTO
 from shotcast.learning.learner import Learner
+from shotcast.project import rechecks
 from shotcast.project.books import Books
 from shotcast.project.store import Store
 
@@ -23,8 +24,10 @@ _EVERY, _SPARINGLY = 4, 10
 _ENOUGH_RANDOM, _SMALL_RESERVE = 80, 600
 """With that many random rows, a reserve this small is kept for the test."""
 
-_ANSWERED = "SELECT 1 FROM events WHERE events.row = {}.row AND undone IS NULL"
-OPEN = f"NOT EXISTS ({_ANSWERED.format('offers')} AND (NOT second OR events.person = offers.person))"
+ANSWERED = """SELECT 1 FROM events WHERE events.row = {0}.row AND undone IS NULL
+    AND event > coalesce((SELECT since FROM roles AS asked WHERE asked.row = {0}.row), 0)"""
+_SECONDED = "SELECT 1 FROM events WHERE events.row = offers.row AND undone IS NULL AND events.person = offers.person"
+OPEN = f"NOT CASE WHEN second THEN EXISTS ({_SECONDED}) ELSE EXISTS ({ANSWERED.format('offers')}) END"
 _OPEN_TEST = "SELECT attempt FROM attempts WHERE closed_at IS NULL"
 _PROCESSES: dict[tuple[int, Path], tuple[str, FileLock]] = {}
 
@@ -49,6 +52,9 @@ def offer(store: Store, count: int, person: str, books: Callable[[], Books | Non
         if test is not None:
             return rows
         rows += _second_opinions(store, count - len(rows), person)
+    if store.setting("several") and (likely := rechecks.due(store, count - len(rows), books)):
+        with store.writing():
+            rows += _give(store, rechecks.reopen(store, likely), person, process)
     while len(rows) < count:
         planned = store.value("SELECT count(*) FROM plan")
         if not planned and not plan(store, books(), count - len(rows)):
@@ -87,10 +93,11 @@ def plan(store: Store, books: Books | None, least: int = 0) -> bool:
         new = embedded.rows([row for found in kinds for kind in json.loads(found) for row in kind["rows"][:2]])
         new = new[np.isin(new, rows)]
         size = min(max(least, 24, done // 4 if done < 400 else done // 2), 2000)
-        split = books.split.for_the_chooser(embedded.reserved & books.in_traffic)
-        covered = np.flatnonzero(books.offered & ~books.data.known & ~embedded.reserved)
+        covered = np.flatnonzero(books.offered & ~books.labelled & ~embedded.reserved)
         rng = np.random.default_rng([store.setting("seed"), done])
-        chosen = choose(Learner(AUTO), split, np.setdiff1d(rows, new), np.append(covered, new), size, rng)
+        chosen = choose(
+            Learner(AUTO), books.for_the_chooser(), np.setdiff1d(rows, new), np.append(covered, new), size, rng
+        )
         with store.writing():
             store.run("DELETE FROM plan")
             store.run_each(
@@ -101,7 +108,7 @@ def plan(store: Store, books: Books | None, least: int = 0) -> bool:
 
 def _give(store: Store, rows: list[int], person: str, process: str, second: bool = False) -> list[int]:
     now = time.time()
-    store.run_each("INSERT INTO offers VALUES (?, ?, ?, ?, ?)", [(row, second, person, process, now) for row in rows])
+    store.run_each("REPLACE INTO offers VALUES (?, ?, ?, ?, ?)", [(row, second, person, process, now) for row in rows])
     return rows
 
 
@@ -124,7 +131,7 @@ def _again(store: Store, count: int, person: str, process: str, test: int | None
 def _drawn_before(store: Store, count: int, person: str, process: str, test: int | None) -> list[int]:
     """The rows of the open test that nobody has been offered; or else those of one that was abandoned."""
     query = f"""SELECT row FROM roles WHERE attempt = coalesce(?, attempt) AND row NOT IN (SELECT row FROM offers)
-        AND NOT EXISTS ({_ANSWERED.format("roles")}) ORDER BY position LIMIT ?"""
+        AND NOT EXISTS ({ANSWERED.format("roles")}) ORDER BY position LIMIT ?"""
     return _give(store, store.column(query, test, count), person, process)
 
 
@@ -159,7 +166,7 @@ def _fresh(store: Store, count: int, person: str, process: str) -> list[int]:
 
 def _next_reserved(store: Store) -> int | None:
     """A row that was labelled out of turn has waited for it, and now counts without being asked again."""
-    query = f"SELECT row, EXISTS ({_ANSWERED.format('reserve')}) FROM reserve WHERE traffic = ? ORDER BY turn LIMIT 1"
+    query = f"SELECT row, EXISTS ({ANSWERED.format('reserve')}) FROM reserve WHERE traffic = ? ORDER BY turn LIMIT 1"
     while found := store.run(query, store.traffic):
         row, answered = found[0]
         store.run("DELETE FROM reserve WHERE row = ?", row)

@@ -1,15 +1,20 @@
 """A project as it is now: its rows, its books and its classifier, each worked out again only when it has changed."""
 
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from shotcast.classifier.model import Model, Settings, frozen, measure, prove
+from shotcast.core.errors import InputError
+from shotcast.data.read.examples import text_rows
 from shotcast.measuring.outcomes import FitEvidence
 from shotcast.measuring.validation import Validation
 from shotcast.project import attempts, service
 from shotcast.project.books import Books
 from shotcast.project.chunks import Embedded, load_embedded
 from shotcast.project.encoders import Encoders
+from shotcast.project.history import History
+from shotcast.project.tag_names import texts_of
 
 TOO_EARLY = "There is no classifier yet: that takes labels of two classes. Label some rows first."
 
@@ -47,16 +52,33 @@ class Present:
             embedded = self.embedded()
             return None if embedded is None else Books.of(self.store, embedded)
 
+    def named_books(self) -> Books | None:
+        """With the names of any new tags. Those wait for a later call where the encoder is not to be had."""
+        if self.store.setting("several") and self.encoders.modality.has_tokens and self.embedded():
+            past = History(self.store)
+            with suppress(InputError):
+                self.encoders.vectors([text for _, text in texts_of(past, past.classes)], text_rows)
+        return self.books()
+
     def moment(self) -> Moment | None:
         """The classifier on every label so far."""
         with self._fitting:
             self.close_test()
-            books, target = self.books(), self.store.setting("target")
+            books, target = self.named_books(), self.store.setting("target")
             if books is None or not books.can_fit:
                 self._fitted = None, None
                 return None
             data = books.data
-            key = books.embedded, books.labels, data.roles.tobytes(), data.rounds, target, books.event
+            key = (
+                books.embedded,
+                books.labels,
+                data.roles.tobytes(),
+                data.rounds,
+                target,
+                books.event,
+                data.task,
+                len(data),
+            )
             if self._fitted[0] != key:
                 model, evidence = self._frozen(books, attempts.settings_of(self.store))
                 model = service.without_promise_notes(prove(model, evidence))
@@ -73,7 +95,7 @@ class Present:
         if not (test := attempts.open_attempt(store)) or (test.file and attempts.unanswered(store, test)):
             return
         with store.lock("proving"):
-            if (test := attempts.open_attempt(store)) and not test.file and (books := self.books()):
+            if (test := attempts.open_attempt(store)) and not test.file and (books := self.named_books()):
                 model, _ = self._frozen(books, attempts.settings_of(store, test.min_precision))
                 attempts.freeze(store, test, model, books.event)
             with store.reading():

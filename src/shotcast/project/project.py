@@ -21,6 +21,7 @@ from shotcast.data.checks import as_text, check_options
 from shotcast.data.embeddings import Embeddings
 from shotcast.data.modality import Modality, Preview
 from shotcast.data.rows import Rows
+from shotcast.data.tags import TagSet
 from shotcast.encoding.encoder import Options
 from shotcast.measuring.validation import Validation
 from shotcast.project import ahead, attempts, guesses, history, offers, proving, requests, search, transfers
@@ -29,14 +30,14 @@ from shotcast.project.blank import check_filled
 from shotcast.project.embedding import embed_waiting
 from shotcast.project.encoders import Encoders
 from shotcast.project.guesses import Guess
-from shotcast.project.history import Answer, Class, History, as_label, as_person
+from shotcast.project.history import Answer, Class, History, Said, as_label, as_name, as_person
 from shotcast.project.pictures import located
 from shotcast.project.present import TOO_EARLY, Present
 from shotcast.project.ready import keep_features
 from shotcast.project.settings import settle
 from shotcast.project.sheets import is_sheet
 from shotcast.project.sources import read_source
-from shotcast.project.status import Item, Status
+from shotcast.project.status import Item, Status, with_tags
 from shotcast.project.suggestions import Suggestions
 from shotcast.project.summary import status_of
 
@@ -50,10 +51,10 @@ class Project:
     It opens the folder, or makes it. Reopening keeps every setting, and a `target`, `overlap` or `hold` that is given
     takes the stored one's place. Several processes and threads may use it at once.
 
-    `encoder` is as `embed` takes it; by default there is one for texts and one for pictures. `target` is the accuracy
-    to prove, and `delta` the chance that any promise on one traffic is wrong. `overlap` is the share of rows that go to
-    two people, and `hold` the seconds after which a row that is not labelled may go to another. The further options
-    say how the encoder runs, as in `embed`.
+    `encoder` is as `embed` takes it; by default there is one for texts and one for pictures. With `several`, a label is
+    a list of tags. `target` is the accuracy to prove, or for tags the micro-F1, and `delta` the chance that any promise
+    on one traffic is wrong. `overlap` is the share of rows that go to two people, and `hold` the seconds after which a
+    row that is not labelled may go to another. The further options say how the encoder runs, as in `embed`.
     """
 
     def __init__(
@@ -88,6 +89,11 @@ class Project:
     @target.setter
     def target(self, target: float | None) -> None:
         self._store.set(target=None if target is None else fraction("target", target), advice=None)
+
+    @property
+    def several(self) -> bool:
+        """Whether a label is a list of tags."""
+        return self._store.setting("several", False)
 
     @property
     def encoder(self) -> str | None:
@@ -224,7 +230,8 @@ class Project:
 
     def next(self, count: int = 1, *, by: str | None = None) -> list[Item]:
         """Rows to label: first those that this person has not answered. Fewer, or none, when rows run out."""
-        return list(map(self._item, self._offer(count, by)))
+        numbers = self._offer(count, by)
+        return with_tags(self._store, {number: self._item(number) for number in numbers})
 
     def sheet(self, count: int = 100, *, by: str | None = None) -> Suggestions:
         """The same rows as `next`, to write with `to_csv` or `to_html`. `add` takes the sheet back."""
@@ -236,7 +243,7 @@ class Project:
     def _offer(self, count: int, by: str | None) -> list[int]:
         check_limit("suggestions", whole_number("count", count, least=0))
         self._present.close_test()
-        return offers.offer(self._store, count, as_person(by), self._present.books)
+        return offers.offer(self._store, count, as_person(by), self._present.named_books)
 
     def plan_ahead(self) -> None:
         """Choose further rows now if few are left, so that `next` need not."""
@@ -247,25 +254,28 @@ class Project:
         waiting = ahead.waiting(self._store, as_person(by))
         return [id for id in ids if as_text(id) in waiting]
 
-    def label(self, id: Label, label: Label, *, by: str | None = None) -> None:
-        """It is on disk when this returns. Labelling a row again corrects it."""
+    def label(self, id: Label, label: Said | TagSet, *, by: str | None = None) -> None:
+        """It is on disk when this returns. Labelling a row again corrects it. For tags, [] says that none applies."""
         history.record(self._store, "label", [(self._number(id), as_label(label), None)], as_person(by))
 
     def label_many(
-        self, ids: Iterable[Label], label: Label, *, by: str | None = None, since: int | None = None, sender: str = ""
+        self,
+        ids: Iterable[Label],
+        label: Said | TagSet,
+        *,
+        by: str | None = None,
+        adding: bool = False,
+        since: int | None = None,
+        sender: str = "",
     ) -> int:
         """One label for several rows, which one undo takes back. Gives how many rows took it.
 
-        A label that comes late names the last event that its `sender` knew of. It yields to what others did `since`.
+        With `adding`, tags join those that a row has, and say nothing of any other. A label that comes late names the
+        last event that its `sender` knew of. It yields to what others did `since`.
         """
-        store, label = self._store, as_label(label)
-        with store.writing():
-            numbers = dict.fromkeys(map(self._number, ids))
-            taken = set() if since is None else requests.labelled_by_others(store, since, sender)
-            label = label if since is None else History(store).renamed([label], since)[0]
-            changes = [(number, label, None) for number in numbers if number not in taken]
-            history.record(store, "label", changes, as_person(by))
-        return len(changes)
+        with self._store.writing():
+            numbers = list(map(self._number, ids))
+            return requests.label(self._store, numbers, as_label(label), as_person(by), adding, since, sender)
 
     def once(self, key: str, *, sender: str = "") -> AbstractContextManager[bool]:
         """For a change that may be sent twice: `with project.once(key) as new`, and make the change there if `new`."""
@@ -278,7 +288,7 @@ class Project:
     def rename(self, old: Label, new: Label, *, by: str | None = None) -> None:
         """Renaming to a class that exists merges the two. It reaches the stored classifiers too."""
         with self._store.writing():
-            past, old, new = History(self._store), as_label(old), as_label(new)
+            past, old, new = History(self._store), as_name(old), as_name(new)
             past.check_class(old)
             merges = as_text(new) in set(map(as_text, past.classes)) - {as_text(old)}
             history.record(self._store, "merge" if merges else "rename", [(None, new, old)], as_person(by))
@@ -286,7 +296,7 @@ class Project:
     def describe(self, name: Label, description: str, *, by: str | None = None) -> None:
         """Say what belongs in a class, for those who label. The class need not have a row yet."""
         words = str(description).strip().encode(errors="replace").decode()
-        history.record(self._store, "describe", [(None, as_label(name), words)], as_person(by))
+        history.record(self._store, "describe", [(None, as_name(name), words)], as_person(by))
 
     def undo(self, *, by: str | None = None, key: str | None = None) -> bool:
         """Take back the latest change: that person's, or anyone's; or that of `once(key)`. False if there is none."""
@@ -308,7 +318,7 @@ class Project:
         answers = search.recent(self._store, words, whole_number("count", count))
         return [(Item(*self._store.shown(answer.row)), answer) for answer in answers]
 
-    def labels(self) -> dict[Label, Label]:
+    def labels(self) -> dict[Label, Said]:
         """Each labelled row's label, by its id."""
         with self._store.reading():
             ids = dict(self._store.run("SELECT row, id FROM rows WHERE row IN (SELECT row FROM events)"))

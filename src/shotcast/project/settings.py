@@ -11,8 +11,6 @@ _DELTA = 0.05
 
 def settle(folder: str | os.PathLike[str], encoder: Any, *, several: bool, seed: int, **given: Any) -> Store:
     """Open or make the project. Settings are checked first, so that a slip leaves no folder behind."""
-    if several:
-        raise InputError("A row has one label. For several, make a project with a yes-or-no label for each.")
     given = {name: value for name, value in given.items() if value is not None}
     given |= {name: fraction(name, given[name]) for name in ("target", "delta") if name in given}
     for name, most in (("overlap", 1), ("hold", float("inf"))):
@@ -20,6 +18,9 @@ def settle(folder: str | os.PathLike[str], encoder: Any, *, several: bool, seed:
             raise InputError(f"{name} must be a number from 0 to {most}, not {given[name]!r}.")
     if whole_number("seed", seed, least=0):
         given["seed"] = int(seed)
+
+    if several:
+        given["several"] = True
 
     store = Store(folder)
     wanted = {"seed": store.setting("seed", 0), "delta": store.setting("delta", _DELTA)} | given
@@ -32,6 +33,11 @@ def settle(folder: str | os.PathLike[str], encoder: Any, *, several: bool, seed:
             _check_unused(store, changes)
             store.set(**changes, **{"advice": None} if "target" in changes else {})
     return store
+
+
+def has_labels(store: Store) -> bool:
+    """Or has had, since one that was undone may be put back."""
+    return bool(store.value("SELECT 1 FROM events WHERE kind = 'label'"))
 
 
 def _described(encoder: Any) -> dict[str, Any]:
@@ -53,6 +59,8 @@ def _check_same(store: Store, name: str) -> None:
 
 
 def _check_unused(store: Store, changes: dict[str, Any]) -> None:
+    if "several" in changes and has_labels(store):
+        raise InputError("The project has one label a row. For several, export its labels and add them to a new one.")
     for name, table in (("seed", "rows"), ("layer", "chunks"), ("prompt", "chunks"), ("delta", "attempts")):
         if name in changes and store.value(f"SELECT 1 FROM {table}"):
             raise InputError(

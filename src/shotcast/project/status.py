@@ -1,7 +1,7 @@
 """Where a project stands."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,15 +9,16 @@ from shotcast.classifier.model import Model, evidence_for
 from shotcast.core.results import Label, Result
 from shotcast.data.dataset import TEST
 from shotcast.data.rounds import Rounds
+from shotcast.data.task import Tags, Task
 from shotcast.measuring.advice import Advice, Standing, advise
 from shotcast.measuring.outcomes import Evidence
 from shotcast.measuring.paired import Paired, paired
 from shotcast.measuring.promises import Guarantee
 from shotcast.measuring.rates import LEFT_OUT
 from shotcast.measuring.validation import Validation
-from shotcast.project import attempts
+from shotcast.project import attempts, rechecks
 from shotcast.project.books import Books
-from shotcast.project.history import Agreement
+from shotcast.project.history import Agreement, History
 from shotcast.project.offers import OPEN, random_share
 from shotcast.project.store import Store
 
@@ -32,6 +33,10 @@ class Item:
     id: Label
     example: str | None
     """Its text, or its picture's path. None for bare features."""
+    tags: list[Label] | None = field(default=None, compare=False)
+    """For a row that is offered again, those that it has. The answer is its whole list."""
+    ask: Label | None = field(default=None, compare=False)
+    """The tag that came after its label, and that it may have too."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,17 @@ class Status(Result):
     caveats: tuple[str, ...]
 
 
+def with_tags(store: Store, items: dict[int, Item]) -> list[Item]:
+    """Those that are asked again say what they have."""
+    if again := {row: asked for row, asked in rechecks.waiting(store).items() if row in items}:
+        past = History(store)
+        for row in again.keys() & past.labels.keys():
+            since, tag = again[row]
+            ask = None if tag is None else past.relabelled(tag, since)
+            items[row] = replace(items[row], tags=past.latest[row].names, ask=ask)
+    return list(items.values())
+
+
 def batches_of(store: Store) -> tuple[Batch, ...]:
     found, traffic = [], 0
     sizes = dict(store.run("SELECT batch, count(*) FROM rows GROUP BY batch"))
@@ -108,6 +124,7 @@ def standing_of(store: Store, books: Books | None, waiting: int) -> Standing:
         reserve=reserve + waiting // 3,
         random_share=random_share(store),
         earlier=store.setting("advice"),
+        figure=(Tags if store.setting("several") else Task).figure,
         wait=wait,
     )
 
@@ -115,15 +132,15 @@ def standing_of(store: Store, books: Books | None, waiting: int) -> Standing:
 def advice_for(store: Store, validation: Validation | None, now: Standing) -> Advice:
     if test := attempts.open_attempt(store):
         left, size = attempts.unanswered(store, test), len(attempts.test_rows(store, test))
-        return Advice(kind="testing", reason="test_open", target=now.target, more=left, test_rows=size)
+        return now.advice("testing", "test_open", more=left, test_rows=size)
     if any(each.traffic == store.traffic and each.proves(now.target) for each in attempts.attempts(store)):
-        return Advice(kind="proved", reason="met", target=now.target)
+        return now.advice("proved", "met")
     if (
         not validation
         and (not store.value("SELECT 1 FROM batches WHERE is_traffic") or rows_out(store))
         and not now.reserve
     ):
-        return Advice(kind="label", reason="too_early", target=now.target)
+        return now.advice("label", "too_early")
     advice = advise(validation.measured, validation.growth, now) if validation else advise(None, None, now)
     if advice.kind != now.earlier:
         store.set(advice=advice.kind)

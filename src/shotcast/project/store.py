@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock
 
 from shotcast.core.atomic import check_writable
@@ -40,8 +41,10 @@ CREATE INDEX reserve_in_order ON reserve (traffic, turn);
 CREATE TABLE plan (position INTEGER PRIMARY KEY, row INTEGER NOT NULL);
 CREATE TABLE roles (
     position INTEGER PRIMARY KEY, row INTEGER NOT NULL UNIQUE, role TEXT NOT NULL,
-    attempt INTEGER
+    attempt INTEGER,
+    since INTEGER, tag  -- for a row that is asked again: only later events answer that, and the late tag that it is for
 );
+CREATE INDEX asked_again ON roles (since) WHERE since IS NOT NULL;
 CREATE TABLE offers (
     row INTEGER NOT NULL, second INTEGER NOT NULL, person TEXT NOT NULL, process TEXT, time REAL NOT NULL,
     PRIMARY KEY (row, second)
@@ -56,6 +59,9 @@ CREATE TABLE guesses_shown (row INTEGER PRIMARY KEY, event INTEGER NOT NULL);
 CREATE TABLE attempts (
     attempt INTEGER PRIMARY KEY, traffic INTEGER NOT NULL, number INTEGER NOT NULL, time REAL NOT NULL,
     min_precision REAL, file TEXT, frozen_at INTEGER, closed_at INTEGER, error_bound REAL
+);
+CREATE TABLE vectors (  -- of tags' names, and of rows through a tuned encoder
+    tuning TEXT NOT NULL, name TEXT NOT NULL, features BLOB NOT NULL, PRIMARY KEY (tuning, name)
 );
 CREATE TABLE classifiers (batch INTEGER PRIMARY KEY, file TEXT NOT NULL, frozen_at INTEGER NOT NULL, time REAL);
 """
@@ -157,6 +163,10 @@ class Store:
     def shown(self, row: int) -> tuple[Any, ...]:
         """A row's id and example."""
         return self.run("SELECT id, example FROM rows WHERE row = ?", row)[0]
+
+    def vectors(self, tuning: str) -> dict[str, np.ndarray]:
+        found = self.run("SELECT name, features FROM vectors WHERE tuning = ?", tuning)
+        return {name: np.frombuffer(features, "<f4") for name, features in found}
 
     @property
     def size(self) -> int:
