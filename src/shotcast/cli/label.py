@@ -17,7 +17,7 @@ from shotcast.app.listening import listen, run
 from shotcast.app.work import Work
 from shotcast.cli.inputs import Source, announce
 from shotcast.cli.progress import progress_bar
-from shotcast.cli.projects import existing, opened
+from shotcast.cli.projects import Recalls, existing, opened, recalls
 from shotcast.core.errors import InputError
 from shotcast.core.files import as_path
 from shotcast.data.rows import Reading
@@ -35,6 +35,7 @@ def label(
     *,
     project: Path | None = None,
     target: float | None = None,
+    min_recall: Recalls = (),
     several: Annotated[bool, Parameter(negative=())] = False,
     host: str = "127.0.0.1",
     port: int | None = None,
@@ -56,6 +57,8 @@ def label(
         The project's folder, which is made if need be. By default, NAME-project.
     target
         The accuracy to prove, such as 0.9; for tags, the micro-F1.
+    min_recall
+        In place of a target, a class and the recall to prove for it, such as spam=0.9. The project keeps it.
     several
         A row may have any number of tags.
     host
@@ -75,7 +78,13 @@ def label(
         raise InputError(f"There is no {path}. Check the path.")
     if is_project(path) and project and os.path.realpath(project) != os.path.realpath(path):
         raise InputError(f"{path} is a project already. Leave out --project.")
-    settings = {"target": target, "overlap": overlap, "seed": seed, "several": several}
+    settings = {
+        "target": target,
+        "min_recall": recalls(min_recall),
+        "overlap": overlap,
+        "seed": seed,
+        "several": several,
+    }
     listening, address = listen_on(host, port)
     with listening:
         if is_project(path):

@@ -1,17 +1,29 @@
 """What the commands share that take a project's folder."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 from shotcast.cli.inputs import Runtime, Source
+from shotcast.cli.learning import by_class
 from shotcast.cli.saving import argument
 from shotcast.core.errors import InputError, listing
 from shotcast.data.rows import Reading
 from shotcast.measuring.advice import Advice
 from shotcast.project.project import Project
 from shotcast.project.store import is_project
+
+Recalls = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
+
+
+def recalls(words: Sequence[str]) -> dict[str, float] | None:
+    if isinstance(found := by_class("--min-recall", words), float):
+        raise InputError("--min-recall names the class that matters, as in --min-recall spam=0.9.")
+    return found
 
 
 def existing(folder: Path, source: Source | None = None, **settings: Any) -> Project:

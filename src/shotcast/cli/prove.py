@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from shotcast.cli.projects import existing, next_step
+from shotcast.cli.projects import Recalls, existing, next_step, recalls
 from shotcast.core.errors import count
 from shotcast.report.advice import sentence
 from shotcast.report.terminal.style import console, text
@@ -17,6 +17,7 @@ def prove(
     *,
     size: int | None = None,
     target: float | None = None,
+    min_recall: Recalls = (),
     min_precision: float | None = None,
     abandon: Annotated[bool, Parameter(negative=())] = False,
 ) -> None:
@@ -32,12 +33,14 @@ def prove(
         The test's rows. By default, as many as would probably prove the target.
     target
         A new accuracy to prove, such as 0.9. The project keeps it.
+    min_recall
+        In place of a target, a class and the recall to prove for it, such as spam=0.9. The project keeps it.
     min_precision
         Also promise this precision for the rows that `predict` accepts, such as 0.95.
     abandon
         Give up the open test in place of starting one. That try is spent.
     """
-    found, screen = existing(project, target=target), console()
+    found, screen = existing(project, target=target, min_recall=recalls(min_recall)), console()
     if abandon:
         found.abandon()
     else:

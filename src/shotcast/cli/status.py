@@ -3,13 +3,20 @@
 from pathlib import Path
 
 from shotcast.cli.own_files import Outputs
-from shotcast.cli.projects import existing, next_step
+from shotcast.cli.projects import Recalls, existing, next_step, recalls
 from shotcast.cli.saving import check_outputs, save
 from shotcast.report.terminal.status import render_status
 from shotcast.report.terminal.style import console, text
 
 
-def status(project: Path, /, *, target: float | None = None, outputs: Outputs = Outputs()) -> None:  # noqa: B008
+def status(
+    project: Path,
+    /,
+    *,
+    target: float | None = None,
+    min_recall: Recalls = (),
+    outputs: Outputs = Outputs(),  # noqa: B008
+) -> None:
     """Say how good a project's classifier is, and what to do next.
 
     Example: `shotcast status intents --html report.html`
@@ -20,9 +27,11 @@ def status(project: Path, /, *, target: float | None = None, outputs: Outputs = 
         The project's folder.
     target
         A new accuracy to prove, such as 0.9. The project keeps it.
+    min_recall
+        In place of a target, a class and the recall to prove for it, such as spam=0.9. The project keeps it.
     """
     check_outputs(outputs.json, outputs.html)
-    found = existing(project, target=target).status()
+    found = existing(project, target=target, min_recall=recalls(min_recall)).status()
     save(found, outputs.json, outputs.html)
     console().print(render_status(found))
     console().print(text(next_step(project, found.advice)), soft_wrap=True)

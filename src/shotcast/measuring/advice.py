@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import scipy
 
-from shotcast.core.results import Result
+from shotcast.core.results import Label, Result
 from shotcast.measuring.figures import Measured
 from shotcast.measuring.growth import FURTHEST, Growth, RowsForecast, usual_growth
 
@@ -25,9 +25,11 @@ Reason: TypeAlias = Literal[
     "met",
     "ceiling",  # the forecast for the whole pile misses the target
     "no_rows",  # too few rows are left to test on
+    "class_unseen",  # no row has the class whose recall is asked for
+    "price",  # more labels would clearly raise the precision at that recall
 ]
-_FEWEST_FAIR, _FAIR_TO_GIVE_UP, _STEADY = 30, 80, 220
-_LIKELY, _STILL_LIKELY = 0.8, 0.65
+FEWEST_FAIR, FAIR_TO_GIVE_UP, _STEADY = 30, 80, 220
+LIKELY, _STILL_LIKELY = 0.8, 0.65
 """The chance of a proof that makes a classifier ready, and that keeps it so, lest the advice flicker."""
 _SMALLEST_TEST = 20
 _TEST_SIZES = np.unique(np.geomspace(_SMALLEST_TEST, 2000, 60).round())
@@ -51,6 +53,17 @@ class Advice(Result):
     """That such a test proves the target."""
     ceiling: RowsForecast | None = None
     """The forecast for the whole pile, or for ten times the labels."""
+    tune: bool = False
+    """Whether to try tuning the encoder, since labels alone seem not to reach the target."""
+    min_recall: dict[Label, float] | None = None
+    """The aim, in place of a target. The fields that follow go with it."""
+    rare: Label | None = None
+    """The class that this is about: the one that sizes the test, or whose price would fall."""
+    class_rows: int | None = None
+    """About how many of the `test_rows` are of that class."""
+    price: float | None = None
+    price_ahead: float | None = None
+    """Its precision at that recall: as measured now, and as forecast after `more` labels."""
     caveats: tuple[str, ...] = ()
 
 
@@ -75,9 +88,12 @@ class Standing:
     worth: float = 1.0
     """Of a test row, as the figures have it."""
     figure: str = "accuracy"
+    min_recall: dict[Label, float] | None = None
 
     def advice(self, kind: Stage, reason: Reason, **details: Any) -> Advice:
-        return Advice(kind=kind, reason=reason, target=self.target, figure=self.figure, **details)
+        return Advice(
+            kind=kind, reason=reason, target=self.target, figure=self.figure, min_recall=self.min_recall, **details
+        )
 
 
 @dataclass(frozen=True)
@@ -92,8 +108,8 @@ class _Plan:
 def advise(measured: Measured | None, growth: Growth | None, now: Standing) -> Advice:
     left, fair = now.open_rows + now.reserve, measured.rows if measured else 0
     advice = now.advice("label", "too_early")
-    if now.reserve and (measured is None or fair < _FEWEST_FAIR):
-        return replace(advice, more=min(math.ceil(max(_FEWEST_FAIR - fair, 1) / now.random_share), left))
+    if now.reserve and (measured is None or fair < FEWEST_FAIR):
+        return replace(advice, more=min(math.ceil(max(FEWEST_FAIR - fair, 1) / now.random_share), left))
     if now.target is None:
         return replace(advice, reason="no_target")
     if measured is None:
@@ -104,7 +120,7 @@ def advise(measured: Measured | None, growth: Growth | None, now: Standing) -> A
     advice = replace(advice, ceiling=ceiling)
     # The figure is looked at again and again, and swings most while the rows are few.
     doubt = 0.5 if now.earlier == "out_of_reach" else min(max(_STEADY / fair, 1), 2) if now.reserve else 1
-    if ceiling.accuracy + doubt * _error(ceiling) < now.target and (fair >= _FAIR_TO_GIVE_UP or not now.reserve):
+    if ceiling.accuracy + doubt * _error(ceiling) < now.target and (fair >= FAIR_TO_GIVE_UP or not now.reserve):
         return replace(advice, kind="out_of_reach", reason="ceiling")
     if now.reserve < _SMALLEST_TEST:
         return replace(advice, kind="out_of_reach", reason="no_rows")
@@ -125,7 +141,7 @@ def advise(measured: Measured | None, growth: Growth | None, now: Standing) -> A
         reason="failed_try" if now.wait else "short",
         more=more,
         low=min(hopeful.more, more),
-        high=max(wary.more, more) if wary.chance >= _LIKELY else None,
+        high=max(wary.more, more) if wary.chance >= LIKELY else None,
         test_rows=best.test_rows,
         chance=best.chance,
     )
@@ -138,19 +154,19 @@ def size_of_test(measured: Measured, growth: Growth | None, now: Standing) -> in
 
 
 def _readiness(at_once: _Plan, best: _Plan, now: Standing) -> Reason | None:
-    if at_once.chance >= _LIKELY and at_once.cost <= 1.1 * best.cost:
+    if at_once.chance >= LIKELY and at_once.cost <= 1.1 * best.cost:
         return "likely"
     if now.earlier == "ready" and at_once.chance >= _STILL_LIKELY:
         return "likely"
     # Once only the reserve is left, a test costs no labels: its rows are fitted on afterwards.
-    if best.chance < _LIKELY and at_once.chance >= (max(best.chance - 0.03, 0.5) if now.open_rows else 0.05):
+    if best.chance < LIKELY and at_once.chance >= (max(best.chance - 0.03, 0.5) if now.open_rows else 0.05):
         return "best_chance"
     return None
 
 
 def _best(plans: list[_Plan]) -> _Plan:
     """The cheapest that is likely to succeed; or else the likeliest."""
-    likely = [plan for plan in plans if plan.chance >= _LIKELY]
+    likely = [plan for plan in plans if plan.chance >= LIKELY]
     return min(likely, key=lambda plan: plan.cost) if likely else max(plans, key=lambda plan: plan.chance)
 
 
@@ -181,7 +197,7 @@ def _plans(growth: Growth, fair: int, now: Standing, shift: float = 0) -> list[_
         # A second try has less delta and needs more rows. Where they are not there, a failure is a dead end.
         failure = np.where(5 * sizes <= spare, 3 * sizes, 6 * (now.labels + more + sizes))
         costs = more + sizes + (1 - chances) * failure
-        pick = np.where(chances >= _LIKELY, costs, np.inf).argmin() if chances.max() >= _LIKELY else -1
+        pick = np.where(chances >= LIKELY, costs, np.inf).argmin() if chances.max() >= LIKELY else -1
         plans.append(_Plan(more, int(sizes[pick]), float(chances[pick]), float(costs[pick])))
     return plans
 

@@ -1,5 +1,6 @@
 """Tries at a proof: draw the test, freeze a classifier, and open the test's labels once, when all are in."""
 
+import json
 import secrets
 import time
 from collections.abc import Sequence
@@ -7,14 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shotcast.classifier.model import Model, Settings, evidence_for, prove
+from shotcast.classifier.model import Model, evidence_for, prove
 from shotcast.classifier.stored import read_classifier, write_classifier
 from shotcast.core.errors import InputError, count
 from shotcast.core.results import Label
 from shotcast.data.checks import as_text
 from shotcast.data.rounds import Rounds
-from shotcast.learning.heads import AUTO
-from shotcast.learning.learner import Learner
+from shotcast.project import goals
 from shotcast.project.books import Books
 from shotcast.project.history import Answer, History, as_label
 from shotcast.project.offers import ANSWERED
@@ -35,16 +35,30 @@ class Attempt:
     closed_at: int | None
     error_bound: float | None
     """None while it is open, for one that was abandoned, and once a merge that it was tested under is undone."""
+    recalls: str | None
+    """For a test of recalls, which has no error bound: the setting as it was."""
+    guaranteed: int | None
+    """Whether each of them is. None as for the bound."""
 
-    def proves(self, target: float | None) -> bool:
-        return self.error_bound is not None and self.error_bound < 1 and 1 - self.error_bound >= (target or 0)
+    def asked(self, past: History) -> dict[Label, float]:
+        return goals.named(json.loads(self.recalls), past) if self.recalls else {}
+
+    def proves(self, store: Store, past: History) -> bool:
+        """The project's goal, as it is now."""
+        target, wanted, bound = store.setting("target"), goals.recalls_of(store, past), self.error_bound
+        if self.recalls:
+            met = all(self.asked(past).get(name, 0) >= least for name, least in wanted.items())
+            return bool(self.guaranteed) and met and target is None
+        return bound is not None and bound < 1 and 1 - bound >= (target or 0) and not wanted
 
 
 def attempts(store: Store) -> list[Attempt]:
     split = """SELECT 1 FROM events WHERE kind = 'merge' AND row IS NULL AND event <= closed_at
         AND undone > (SELECT time FROM events WHERE event = closed_at)"""
     found = store.run(f"SELECT *, EXISTS ({split}) FROM attempts ORDER BY attempt")
-    return [replace(Attempt(*row), error_bound=None) if void else Attempt(*row) for *row, void in found]
+    return [
+        replace(Attempt(*row), error_bound=None, guaranteed=None) if void else Attempt(*row) for *row, void in found
+    ]
 
 
 def open_attempt(store: Store) -> Attempt | None:
@@ -53,10 +67,6 @@ def open_attempt(store: Store) -> Attempt | None:
 
 def next_number(store: Store) -> int:
     return 1 + store.value("SELECT count(*) FROM attempts WHERE traffic = ?", store.traffic)
-
-
-def settings_of(store: Store, min_precision: float | None = None) -> Settings:
-    return Settings(Learner(AUTO), min_precision, store.setting("delta"))
 
 
 def start(store: Store, size: int, min_precision: float | None) -> None:
@@ -69,7 +79,8 @@ def start(store: Store, size: int, min_precision: float | None) -> None:
             raise InputError(f"The reserve has {count(len(rows), 'row')} left to test on. Add rows, or test on fewer.")
         attempt = 1 + len(attempts(store))
         values = attempt, store.traffic, next_number(store), time.time(), min_precision
-        store.run("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, NULL, NULL, NULL, NULL)", *values)
+        recalls = json.dumps(store.setting("min_recall")) if store.setting("min_recall") else None
+        store.run("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, NULL, NULL, NULL, NULL, ?, NULL)", *values, recalls)
         store.run_each(
             f"INSERT INTO roles (row, role, attempt) VALUES (?, 'test', {attempt})", [(row,) for row in rows]
         )
@@ -111,6 +122,9 @@ def close(store: Store, attempt: Attempt, books: Books) -> None:
     model, bound = stored(store, attempt.file, attempt.frozen_at, past), 1.0
     answers, tags = past.latest | books.before_guesses, model.classes.tolist() if books.several else []
     answered = [number for number in numbers if number in past.labels and _knows(answers[number], tags, past)]
+    # Classes may have been merged since the freeze.
+    wanted, guaranteed = attempt.asked(past), 0
+    model = replace(model, settings=replace(model.settings, aims=goals.aims_among(wanted, model.classes.tolist())))
     if answered:
         data = books.embedded.data.take(books.embedded.rows(answered))
         data = data.labelled(
@@ -120,8 +134,10 @@ def close(store: Store, attempt: Attempt, books: Books) -> None:
         rounds = Rounds(blank_tests=len(numbers) - len(answered), attempt=attempt.number)
         model = prove(model, evidence_for(model, replace(data, rounds=rounds, repeats=True, caveats=())))
         bound = promise.error_bound if (promise := model.kept().guarantee) else 1.0
-    query = "UPDATE attempts SET file = ?, closed_at = ?, error_bound = ? WHERE attempt = ? AND closed_at IS NULL"
-    store.run(query, file := keep(store, model), books.event, bound, attempt.attempt)
+        guaranteed = sum(each.kind == "guaranteed" for each in model.kept().thresholds)
+    outcome = (None, guaranteed == len(wanted)) if wanted else (bound, None)
+    query = "UPDATE attempts SET file = ?, closed_at = ?, error_bound = ?, guaranteed = ? WHERE attempt = ?"
+    store.run(f"{query} AND closed_at IS NULL", file := keep(store, model), books.event, *outcome, attempt.attempt)
     if store.value("SELECT file FROM attempts WHERE attempt = ?", attempt.attempt) == file:
         (store.folder / str(attempt.file)).unlink()
 

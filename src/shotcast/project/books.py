@@ -141,9 +141,17 @@ class Books:
         return self.split.for_the_chooser(np.pad(hidden, (0, len(self.data) - len(hidden))))
 
     @property
+    def taught(self) -> list[Label]:
+        """The classes that some fitted row has."""
+        return self.data.task.class_names[self.data.task.counts(self._taught_labels) > 0].tolist()
+
+    @property
+    def _taught_labels(self) -> np.ndarray:
+        return self.data.labels[self.split.fitted[~self.data.is_class_name(self.split.fitted)]]
+
+    @property
     def can_fit(self) -> bool:
-        rows = self.split.fitted[~self.data.is_class_name(self.split.fitted)]
-        return len(set(self.data.labels[rows].tolist())) > 1
+        return len(set(self._taught_labels.tolist())) > 1
 
     @property
     def open_rows(self) -> np.ndarray:

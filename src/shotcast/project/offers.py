@@ -16,12 +16,13 @@ from shotcast.learning.heads import AUTO
 from shotcast.learning.learner import Learner
 from shotcast.project import rechecks
 from shotcast.project.books import Books
+from shotcast.project.goals import recalls_of
 from shotcast.project.store import Store
 
 HOLD = 3600.0
 """Seconds, after which a row that is not labelled may go to someone else."""
 _EVERY, _SPARINGLY = 4, 10
-_ENOUGH_RANDOM, _SMALL_RESERVE = 80, 600
+_ENOUGH_RANDOM, _SMALL_RESERVE = 80, {"target": 600, "min_recall": 2000}
 """With that many random rows, a reserve this small is kept for the test."""
 
 ANSWERED = """SELECT 1 FROM events WHERE events.row = {0}.row AND undone IS NULL
@@ -66,10 +67,11 @@ def offer(store: Store, count: int, person: str, books: Callable[[], Books | Non
 
 
 def random_share(store: Store) -> float:
+    small = next((rows for goal, rows in _SMALL_RESERVE.items() if store.setting(goal)), 0)
     reserve = store.value(
-        "SELECT count(*) FROM (SELECT 1 FROM reserve WHERE traffic = ? LIMIT ?)", store.traffic, _SMALL_RESERVE
+        "SELECT count(*) FROM (SELECT 1 FROM reserve WHERE traffic = ? LIMIT ?)", store.traffic, small
     )
-    saving = reserve < _SMALL_RESERVE and store.setting("target") and _drawn(store, "!=") >= _ENOUGH_RANDOM
+    saving = reserve < small and _drawn(store, "!=") >= _ENOUGH_RANDOM
     return 1 / (_SPARINGLY if saving else _EVERY)
 
 
@@ -95,9 +97,8 @@ def plan(store: Store, books: Books | None, least: int = 0) -> bool:
         size = min(max(least, 24, done // 4 if done < 400 else done // 2), 2000)
         covered = np.flatnonzero(books.offered & ~books.labelled & ~embedded.reserved)
         rng = np.random.default_rng([store.setting("seed"), done])
-        chosen = choose(
-            Learner(AUTO), books.for_the_chooser(), np.setdiff1d(rows, new), np.append(covered, new), size, rng
-        )
+        rows, aimed_at = np.setdiff1d(rows, new), list(recalls_of(store, books.history))
+        chosen = choose(Learner(AUTO), books.for_the_chooser(), rows, np.append(covered, new), size, rng, aimed_at)
         with store.writing():
             store.run("DELETE FROM plan")
             store.run_each(

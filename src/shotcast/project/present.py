@@ -3,13 +3,18 @@
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from shotcast.classifier.model import Model, Settings, frozen, measure, prove
 from shotcast.core.errors import InputError
+from shotcast.core.results import Label
 from shotcast.data.read.examples import text_rows
+from shotcast.learning.heads import AUTO
+from shotcast.learning.learner import Learner
 from shotcast.measuring.outcomes import FitEvidence
+from shotcast.measuring.recall import Catch, catches
 from shotcast.measuring.validation import Validation
-from shotcast.project import attempts, service
+from shotcast.project import attempts, goals, service
 from shotcast.project.books import Books
 from shotcast.project.chunks import Embedded, load_embedded
 from shotcast.project.encoders import Encoders
@@ -25,6 +30,10 @@ class Moment:
     model: Model
     evidence: FitEvidence
     validation: Validation
+
+    @cached_property
+    def catches(self) -> list[Catch]:
+        return catches(self.evidence, self.validation.thresholds)
 
 
 class Present:
@@ -68,24 +77,26 @@ class Present:
             if books is None or not books.can_fit:
                 self._fitted = None, None
                 return None
-            data = books.data
-            key = (
-                books.embedded,
-                books.labels,
-                data.roles.tobytes(),
-                data.rounds,
-                target,
-                books.event,
-                data.task,
-                len(data),
-            )
+            data, recalls = books.data, goals.recalls_of(self.store, books.history)
+            labels = books.labels, data.roles.tobytes(), data.rounds, data.task, len(data), books.event
+            attempt = attempts.next_number(self.store)
+            key = books.embedded, labels, target, recalls, attempt
             if self._fitted[0] != key:
-                model, evidence = self._frozen(books, attempts.settings_of(self.store))
-                model = service.without_promise_notes(prove(model, evidence))
+                model, evidence = self._frozen(books, recalls)
+                # What a promise would take is said for the next try's share of delta.
+                data = replace(evidence.data, rounds=replace(data.rounds, attempt=attempt))
+                model = prove(
+                    model, replace(evidence, split=replace(evidence.split, data=data)) if recalls else evidence
+                )
+                model = service.without_promise_notes(model)
                 self._fitted = key, Moment(books, model, evidence, measure(model, evidence, target))
             return self._fitted[1]
 
-    def _frozen(self, books: Books, settings: Settings) -> tuple[Model, FitEvidence]:
+    def _frozen(
+        self, books: Books, recalls: dict[Label, float], min_precision: float | None = None
+    ) -> tuple[Model, FitEvidence]:
+        aims = goals.aims_among(recalls, books.taught)
+        settings = Settings(Learner(AUTO), min_precision, self.store.setting("delta"), aims)
         model, evidence = frozen(books.split, settings)
         return replace(model, tuned=self.encoders.weights("came tuned")), evidence
 
@@ -96,7 +107,7 @@ class Present:
             return
         with store.lock("proving"):
             if (test := attempts.open_attempt(store)) and not test.file and (books := self.named_books()):
-                model, _ = self._frozen(books, attempts.settings_of(store, test.min_precision))
+                model, _ = self._frozen(books, test.asked(books.history), test.min_precision)
                 attempts.freeze(store, test, model, books.event)
             with store.reading():
                 test, books = attempts.open_attempt(store), self.books()

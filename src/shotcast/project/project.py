@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,7 +13,7 @@ import numpy as np
 from shotcast.classifier.model import Model
 from shotcast.classifier.predictions import Prediction
 from shotcast.classifier.predictor import Predictor
-from shotcast.core.errors import InputError, count, fraction, whole_number
+from shotcast.core.errors import InputError, count, whole_number
 from shotcast.core.files import as_path
 from shotcast.core.limits import check_limit
 from shotcast.core.results import Label, Progress
@@ -24,7 +24,7 @@ from shotcast.data.rows import Rows
 from shotcast.data.tags import TagSet
 from shotcast.encoding.encoder import Options
 from shotcast.measuring.validation import Validation
-from shotcast.project import ahead, attempts, guesses, history, offers, proving, requests, search, transfers
+from shotcast.project import ahead, attempts, goals, guesses, history, offers, proving, requests, search, transfers
 from shotcast.project.batches import add_rows
 from shotcast.project.blank import check_filled
 from shotcast.project.embedding import embed_waiting
@@ -52,9 +52,10 @@ class Project:
     takes the stored one's place. Several processes and threads may use it at once.
 
     `encoder` is as `embed` takes it; by default there is one for texts and one for pictures. With `several`, a label is
-    a list of tags. `target` is the accuracy to prove, or for tags the micro-F1, and `delta` the chance that any promise
-    on one traffic is wrong. `overlap` is the share of rows that go to two people, and `hold` the seconds after which a
-    row that is not labelled may go to another. The further options say how the encoder runs, as in `embed`.
+    a list of tags. `target` is the accuracy to prove, or for tags the micro-F1. `min_recall` takes its place, and maps
+    classes to the recall to prove. `delta` is the chance that any promise on one traffic is wrong. `overlap` is the
+    share of rows that go to two people, and `hold` the seconds after which a row that is not labelled may go to
+    another. The further options say how the encoder runs, as in `embed`.
     """
 
     def __init__(
@@ -65,6 +66,7 @@ class Project:
         several: bool = False,
         seed: int = 0,
         *,
+        min_recall: Mapping[Label, float] | None = None,
         delta: float | None = None,
         overlap: float | None = None,
         hold: float | None = None,
@@ -73,7 +75,14 @@ class Project:
     ) -> None:
         check_options(options, Options)
         running = Options(**options)
-        given = {"target": target, "delta": delta, "overlap": overlap, "hold": hold, "layer": layer}
+        given = {
+            "target": target,
+            "min_recall": min_recall,
+            "delta": delta,
+            "overlap": overlap,
+            "hold": hold,
+            "layer": layer,
+        }
         self._store = settle(folder, encoder, several=several, seed=seed, prompt=running.prompt, **given)
         self._encoders = Encoders(self._store, encoder, running)
         self._present = Present(self._encoders)
@@ -88,7 +97,15 @@ class Project:
 
     @target.setter
     def target(self, target: float | None) -> None:
-        self._store.set(target=None if target is None else fraction("target", target), advice=None)
+        goals.set_goal(self._store, *goals.checked(target, self.min_recall if target is None else None))
+
+    @property
+    def min_recall(self) -> dict[Label, float]:
+        return goals.recalls_of(self._store)
+
+    @min_recall.setter
+    def min_recall(self, recalls: Mapping[Label, float] | None) -> None:
+        goals.set_goal(self._store, *goals.checked(None if recalls else self.target, recalls))
 
     @property
     def several(self) -> bool:
@@ -379,7 +396,7 @@ class Project:
     def prove(self, size: int | None = None, *, min_precision: float | None = None) -> int:
         """Freeze the classifier, and draw its test. `next` then gives the test's rows, until all have an answer.
 
-        By default the test is sized to prove the target. `min_precision` also asks for a promise on accepted rows.
+        By default the test is sized to prove the goal. `min_precision` also asks for a promise on accepted rows.
         The result is the test's size. While a test is open, this changes nothing.
         """
         return proving.start_test(self._present, size, min_precision)

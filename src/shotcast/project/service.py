@@ -24,9 +24,8 @@ class Made:
 
 
 def proved(store: Store, history: History) -> Made | None:
-    """The newest whose bound meets the target."""
-    target = store.setting("target")
-    attempt = next((each for each in reversed(attempts(store)) if each.proves(target)), None)
+    """The newest whose promise meets the goal."""
+    attempt = next((each for each in reversed(attempts(store)) if each.proves(store, history)), None)
     if attempt is None or attempt.closed_at is None:
         return None
     model = read_classifier(store.folder / str(attempt.file))
@@ -34,7 +33,8 @@ def proved(store: Store, history: History) -> Made | None:
     if attempt.traffic != store.traffic:
         outdated = "Traffic has drifted since the promise was made, which is about the traffic before."
     elif history.merged_since(attempt.closed_at):
-        outdated = "Classes have been merged since the promise was made. Its bound holds, and its thresholds do not."
+        outdated = "Classes have been merged since the promise was made. "
+        outdated += "It no longer holds." if attempt.recalls else "Its bound holds, and its thresholds do not."
     if outdated:
         notes.append(Caveat(Kind.PROMISE_OUTDATED, outdated))
     rows, then = set(test_rows(store, attempt)), history.labels_at(attempt.closed_at)

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from shotcast.core.errors import InputError, fraction, whole_number
+from shotcast.project import goals
 from shotcast.project.store import Store
 
 _DELTA = 0.05
@@ -11,8 +12,10 @@ _DELTA = 0.05
 
 def settle(folder: str | os.PathLike[str], encoder: Any, *, several: bool, seed: int, **given: Any) -> Store:
     """Open or make the project. Settings are checked first, so that a slip leaves no folder behind."""
+    goal = goals.checked(given.pop("target"), given.pop("min_recall"))
     given = {name: value for name, value in given.items() if value is not None}
-    given |= {name: fraction(name, given[name]) for name in ("target", "delta") if name in given}
+    if "delta" in given:
+        given["delta"] = fraction("delta", given["delta"])
     for name, most in (("overlap", 1), ("hold", float("inf"))):
         if name in given and not (isinstance(given[name], int | float) and 0 <= given[name] <= most):
             raise InputError(f"{name} must be a number from 0 to {most}, not {given[name]!r}.")
@@ -31,7 +34,9 @@ def settle(folder: str | os.PathLike[str], encoder: Any, *, several: bool, seed:
     if changes := {name: value for name, value in wanted.items() if store.setting(name) != value}:
         with store.writing():
             _check_unused(store, changes)
-            store.set(**changes, **{"advice": None} if "target" in changes else {})
+            store.set(**changes)
+    if any(goal):
+        goals.set_goal(store, *goal)
     return store
 
 

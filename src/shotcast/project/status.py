@@ -7,6 +7,7 @@ import numpy as np
 
 from shotcast.classifier.model import Model, evidence_for
 from shotcast.core.results import Label, Result
+from shotcast.data.checks import as_text
 from shotcast.data.dataset import TEST
 from shotcast.data.rounds import Rounds
 from shotcast.data.task import Tags, Task
@@ -15,11 +16,14 @@ from shotcast.measuring.outcomes import Evidence
 from shotcast.measuring.paired import Paired, paired
 from shotcast.measuring.promises import Guarantee
 from shotcast.measuring.rates import LEFT_OUT
+from shotcast.measuring.recall import advise_on_recall
+from shotcast.measuring.thresholds import Threshold
 from shotcast.measuring.validation import Validation
-from shotcast.project import attempts, rechecks
+from shotcast.project import attempts, goals, rechecks
 from shotcast.project.books import Books
 from shotcast.project.history import Agreement, History
 from shotcast.project.offers import OPEN, random_share
+from shotcast.project.present import Moment
 from shotcast.project.store import Store
 
 FEWEST_SCORED = 10
@@ -67,6 +71,10 @@ class Status(Result):
     """Of the newest proved classifier, which has fewer labels than that of this moment."""
     tries: tuple[float | None, ...]
     """The error that each try on this traffic proved; None for one that is open, or was abandoned."""
+    thresholds: tuple[Threshold, ...] = ()
+    """The recalls that the newest proved classifier guarantees. It then has no `guarantee`."""
+    recall_tries: tuple[bool | None, ...] = ()
+    """As `tries`, for those at recalls: whether all were proved."""
     comparison: Paired | None
     """Of the classifier of this moment with the one in service, on random rows that the latter never saw."""
     agreement: Agreement | None
@@ -126,14 +134,18 @@ def standing_of(store: Store, books: Books | None, waiting: int) -> Standing:
         earlier=store.setting("advice"),
         figure=(Tags if store.setting("several") else Task).figure,
         wait=wait,
+        min_recall=goals.recalls_of(store, books.history if books else None) or None,
     )
 
 
-def advice_for(store: Store, validation: Validation | None, now: Standing) -> Advice:
+def advice_for(
+    store: Store, past: History, moment: Moment | None, validation: Validation | None, now: Standing
+) -> Advice:
     if test := attempts.open_attempt(store):
         left, size = attempts.unanswered(store, test), len(attempts.test_rows(store, test))
         return now.advice("testing", "test_open", more=left, test_rows=size)
-    if any(each.traffic == store.traffic and each.proves(now.target) for each in attempts.attempts(store)):
+    tries = [each for each in attempts.attempts(store) if each.traffic == store.traffic and each.proves(store, past)]
+    if any(not (each.recalls and past.merged_since(each.closed_at or 0)) for each in tries):
         return now.advice("proved", "met")
     if (
         not validation
@@ -141,7 +153,12 @@ def advice_for(store: Store, validation: Validation | None, now: Standing) -> Ad
         and not now.reserve
     ):
         return now.advice("label", "too_early")
-    advice = advise(validation.measured, validation.growth, now) if validation else advise(None, None, now)
+    if now.min_recall:
+        taught = set(map(as_text, moment.books.taught if moment else past.classes))
+        unseen = [name for name in now.min_recall if as_text(name) not in taught]
+        advice = advise_on_recall(moment.catches if moment else [], unseen, now)
+    else:
+        advice = advise(validation.measured, validation.growth, now) if validation else advise(None, None, now)
     if advice.kind != now.earlier:
         store.set(advice=advice.kind)
     return advice

@@ -58,7 +58,8 @@ CREATE TABLE requests (key TEXT PRIMARY KEY, sender TEXT NOT NULL, action INTEGE
 CREATE TABLE guesses_shown (row INTEGER PRIMARY KEY, event INTEGER NOT NULL);
 CREATE TABLE attempts (
     attempt INTEGER PRIMARY KEY, traffic INTEGER NOT NULL, number INTEGER NOT NULL, time REAL NOT NULL,
-    min_precision REAL, file TEXT, frozen_at INTEGER, closed_at INTEGER, error_bound REAL
+    min_precision REAL, file TEXT, frozen_at INTEGER, closed_at INTEGER, error_bound REAL,
+    recalls TEXT, guaranteed INTEGER
 );
 CREATE TABLE vectors (  -- of tags' names, and of rows through a tuned encoder
     tuning TEXT NOT NULL, name TEXT NOT NULL, features BLOB NOT NULL, PRIMARY KEY (tuning, name)
@@ -176,8 +177,8 @@ class Store:
     def revision(self) -> tuple[object, ...]:
         """It changes with anything that a status rests on."""
         query = """SELECT max(event), total(undone), (SELECT max(row) FROM rows), (SELECT count(*) FROM chunks),
-            (SELECT count(*) + count(closed_at) FROM attempts), (SELECT value FROM settings WHERE name = 'target')
-            FROM events"""
+            (SELECT count(*) + count(closed_at) FROM attempts),
+            (SELECT group_concat(value) FROM settings WHERE name IN ('target', 'min_recall', 'tuning')) FROM events"""
         return self.run(query)[0]
 
     @property

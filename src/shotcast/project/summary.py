@@ -20,11 +20,16 @@ def status_of(present: Present, encoder: str | None) -> Status:
     if waiting:
         note = f"{count(waiting, 'row')} are not embedded yet, and take no part. Add the same input again."
         caveats.append(Caveat(Kind.NOT_EMBEDDED, note))
+    tries = [each for each in attempts.attempts(store) if each.traffic == store.traffic]
     return Status(
-        advice=status.advice_for(store, validation, status.standing_of(store, books, waiting)),
+        advice=status.advice_for(store, past, moment, validation, status.standing_of(store, books, waiting)),
         validation=validation,
         guarantee=proved.model.kept().guarantee if proved else None,
-        tries=tuple(each.error_bound for each in attempts.attempts(store) if each.traffic == store.traffic),
+        tries=tuple(each.error_bound for each in tries if not each.recalls),
+        thresholds=proved.model.kept().thresholds if proved else (),
+        recall_tries=tuple(
+            None if each.guaranteed is None else bool(each.guaranteed) for each in tries if each.recalls
+        ),
         comparison=status.compared(used.model, used.since, moment.books, moment.evidence) if used and moment else None,
         agreement=agreement(store, past),
         batches=status.batches_of(store),
