@@ -22,6 +22,18 @@ def texts(number, seed=0):
     return [" ".join([topic] * 4 + [*rng.choice(others, 5), f"{seed}n{row}"]) for row, topic in enumerate(topics)]
 
 
+def tagged_texts(number, seed=0):
+    """Each has the words of its tags."""
+    rng, others = np.random.default_rng(seed), [word for word in WORDS if word not in TOPICS]
+    table = rng.random((number, 3)) < [0.5, 0.3, 0.3]
+    words = ([*np.repeat(np.array(TOPICS)[line], 3), *rng.choice(others, 5)] for line in table)
+    return [" ".join([*each, f"{seed}n{row}"]) for row, each in enumerate(words)]
+
+
+def tags_of(text, known=TOPICS):
+    return [tag for tag in known if tag in text.split()]
+
+
 def word_counts(batch):
     """An encoder, with a little of each text's own, so that no two are copies."""
     own = [np.random.default_rng(list(text.encode())).normal(0, 0.3, len(WORDS)) for text in batch]

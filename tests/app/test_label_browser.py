@@ -13,9 +13,12 @@ import pytest
 import uvicorn
 from labelling_app import (
     COLOURS,
+    TOPICS,
     Command,
     save_picture_encoder,
     save_text_encoder,
+    tagged_texts,
+    tags_of,
     texts,
     word_counts,
     write_pictures,
@@ -173,6 +176,58 @@ def test_pictures_go_to_a_proved_export(tab, tmp_path):
         model = prove_and_export(tab, tmp_path)
     paths = sorted(pile.iterdir())[:20]
     assert model.predict(paths).tolist() == [COLOURS[np.mean(Image.open(path), (0, 1)).argmax()] for path in paths]
+
+
+def tag(tab, known):
+    """Ticks what is missing, and ends the row. Gives its text, and the tags that it came with if it came back."""
+    text, had = tab.evaluate(ROW), [each.get_attribute("title") for each in tab.locator("[aria-checked=true]").all()]
+    asked = tab.is_visible("#asked")
+    for name in set(tags_of(text, known)) - set(had):
+        enter(tab, name)
+    tab.keyboard.press("Enter" if tags_of(text, known) else "-")
+    return text, had if asked else None
+
+
+def test_rows_are_tagged_a_tag_comes_late_and_the_export_gives_lists(tab, tmp_path):
+    (project := Project(tmp_path / "project", save_text_encoder(tmp_path / "words"), several=True)).add(
+        tagged_texts(300)
+    )
+    with served(project) as address:
+        tab.goto(address)
+        early = [tag(tab, TOPICS[:2])[0] for _ in range(44)]
+        expect(tab.locator("#count")).to_have_text("44 of 300")
+        expect(tab.locator("#interval")).to_contain_text("micro-F1")
+        assert sorted(project.labels().values()) == sorted(tags_of(text, TOPICS[:2]) for text in early)
+        view(tab, "names")
+        tab_to(tab, "#new-class input")
+        enter(tab, "late")
+        saved(tab)
+        view(tab, "label")
+        back = {}
+        for _ in range(150):
+            text, had = tag(tab, TOPICS)
+            back |= {} if had is None else {text: had}
+            if sum("late" in text.split() for text in back) > 2:
+                break
+        saved(tab)
+        now = {project.item(id).example: tags for id, tags in project.labels().items()}
+        assert back and all(sorted(had) == tags_of(text, TOPICS[:2]) for text, had in back.items())
+        assert all(now[text] == tags_of(text) for text in back)
+
+        view(tab, "history")
+        item, answer = project.recent()[0]
+        press(tab, "#history-rows .tag")
+        enter(tab, "slip")
+        tab.keyboard.press("Enter")
+        saved(tab)
+        assert project.labels()[item.id] == [*answer.label, "slip"]
+        tab.keyboard.press("Control+z")
+        tab.click("nav [href='#project']")
+        with tab.expect_download() as download:
+            press(tab, "#export")
+        zipfile.ZipFile(download.value.path()).extractall(tmp_path)
+    said = FewShotClassifier.load(tmp_path / "model").predict(new := tagged_texts(40, seed=5))
+    assert sum(sorted(tags) == tags_of(text) for tags, text in zip(said, new, strict=True)) >= 32
 
 
 def test_two_tabs_get_different_rows_and_undo_their_own(tab, project):

@@ -9,7 +9,8 @@ import threading
 import numpy as np
 import pytest
 from fastapi.testclient import TestClient
-from labelling_app import texts, word_counts, write_pictures
+from labelling_app import TOPICS, tagged_texts, tags_of, texts, word_counts, write_pictures
+from small_models import save_sentence_model
 
 from shotcast import Project
 from shotcast.app.digits import digit_pixels
@@ -17,10 +18,11 @@ from shotcast.app.door import MOST_UPLOADED, token_of
 from shotcast.app.labelling import labelling_app
 from shotcast.app.work import Work
 from shotcast.cli import main
+from shotcast.report.wording import percent
 
 ROUTES = [("GET", path) for path in ("/", "/api/history", "/api/search", "/api/picture?id=0")]
 ROUTES += [("POST", f"/api/{name}") for name in ("sync", "rows", "review", "mistakes", "try", "target", "prove")]
-ROUTES += [("POST", f"/api/{name}") for name in ("abandon", "add", "export")]
+ROUTES += [("POST", f"/api/{name}") for name in ("abandon", "add", "export", "recall", "tune")]
 
 
 @pytest.fixture
@@ -189,6 +191,39 @@ def test_the_panel_says_when_a_promise_is_outdated(project):
     assert "Which classifier" in client_of(work).post("/api/export", json={"name": "model.classifier"}).text
 
 
+def test_a_tag_is_added_in_bulk_and_one_that_was_not_on_the_screen_stays_unknown(tmp_path):
+    (project := Project(tmp_path / "project", word_counts, several=True)).add(tagged_texts(120))
+    client = client_of(work := Work(project))
+    for item in project.next(60):
+        project.label(item.id, tags_of(item.example))
+    first, second, third = (item.id for item in project.search(count=3))
+    send(client, "a", ids=[str(first)], label=["card", "cash"])
+    send(client, "b", ids=[str(first), str(second)], label="late", adding=True)
+    assert send(client, "c", ids=[str(third)], label=[], seen=["card", "cash"])["labelled"] == 63
+    assert [row["label"] for row in client.get("/api/history?count=3").json()] == [[], ["late"], list(TOPICS)]
+    assert [project.history(id)[-1].unknown for id in (first, second, third)] == [(), ("card", "cash"), ("late",)]
+    work._refit()
+    found = project.status(shown=False).validation
+    assert work.panel["number"] == percent(found.micro_f1, found.interval) and "micro-F1" in work.panel["interval"]
+    assert client.post("/api/try", json={"text": "card card card late late late"}).json()["label"] == ["card", "late"]
+
+
+def test_a_recall_is_set_led_with_proved_and_cleared(project, client):
+    label(project, 80)
+    project.target, work = 0.9, Work(project)
+    assert client.post("/api/recall", json={"label": "cash", "least": 7}).status_code == 400
+    for name, least in (("cash", 0.6), ("late", 0.5), ("late", None)):
+        assert client.post("/api/recall", json={"label": name, "least": least}).status_code == 200
+    state = client.post("/api/sync", json={"changes": []}).json()
+    assert (state["min_recall"], state["target"]) == ({"cash": 0.6}, None)
+    work._refit()
+    assert "of cash found" in work.panel["interval"] and "It flags" in work.panel["price"] and not work.panel["promise"]
+    label(project, client.post("/api/prove", json={"size": 50}).json())
+    work._refit()
+    assert "finds at least 60% of cash" in work.panel["promise"] and "It flags" in work.panel["promise"]
+    assert "recall of 60% for cash is guaranteed" in work.panel["advice"]
+
+
 def test_two_people_settle_a_disagreement(tmp_path):
     (project := Project(tmp_path / "team", word_counts, overlap=1)).add(texts(40))
     first, work = label(project, 3, "a")[0], Work(project)
@@ -258,10 +293,39 @@ def test_rows_are_labelled_while_the_rest_are_embedded(tmp_path):
             assert held.wait(60)
             client = client_of(work)
             row = client.post("/api/rows", json={"tab": "t", "by": "", "holding": [], "wanted": 1}).json()["new"][0]
-            done, total = send(client, "a", ids=[row["id"]], label="card")["embedding"]
+            bar = send(client, "a", ids=[row["id"]], label="card")["busy"]
         finally:
             go_on.set()
-    assert 500 <= done < total == 1200 and project.labels() == {int(row["id"]): "card"}
+    assert 500 <= bar["done"] < bar["total"] == 1200 and project.labels() == {int(row["id"]): "card"}
+
+
+def test_rows_are_labelled_while_the_encoder_is_tuned(tmp_path, monkeypatch):
+    (project := Project(tmp_path / "project", save_sentence_model(tmp_path / "model"))).add(texts(200))
+    client, held, go_on = client_of(work := Work(project)), threading.Event(), threading.Event()
+
+    def state():
+        return client.post("/api/sync", json={"changes": []}).json()
+
+    def pausing(name, done, total):
+        Work._progress(work, name, done, total)
+        held.set()
+        go_on.wait()
+
+    client.post("/api/tune")
+    work._threads[-1].join()
+    assert state()["can_tune"] and "not tuned" in state()["tuned"]
+    label(project, 80)
+    monkeypatch.setattr(work, "_progress", pausing)
+    try:
+        client.post("/api/tune")
+        assert held.wait(120) and client.post("/api/tune").status_code == 200
+        row = client.post("/api/rows", json={"tab": "t", "by": "", "holding": [], "wanted": 1}).json()["new"][0]
+        found = send(client, "a", ids=[row["id"]], label=row["text"].split()[0])
+        assert found["labelled"] == 81 and found["tuning"] and "Tuning" in found["busy"]["words"]
+    finally:
+        go_on.set()
+        work._threads[-1].join()
+    assert "encoder is kept" in state()["tuned"] and not state()["busy"] and project.status().validation.tuning
 
 
 def test_the_command_explains_bad_input(tmp_path, monkeypatch, capsys):

@@ -42,7 +42,7 @@ def add_upload(project: Project, uploads: list[UploadFile], column: str, by: str
     finally:
         if not keep:
             shutil.rmtree(folder)
-    new = len(project.labels().items() - labels.items())
+    new = sum(labels.get(id) != label for id, label in project.labels().items())
     return " ".join([f"Added {count(len(project) - rows, 'row')} and {count(new, 'label')}.", *notes])
 
 

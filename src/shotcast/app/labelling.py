@@ -11,7 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.types import ASGIApp
 
-from shotcast.app.changes import Change, apply
+from shotcast.app.changes import Change, apply, as_sent, names_in
 from shotcast.app.dealing import Dealer
 from shotcast.app.door import MOST_UPLOADED, UPLOADS, Door
 from shotcast.app.files import Download, add_upload, download
@@ -41,7 +41,7 @@ def labelling_app(work: Work, token: str, host: str = "127.0.0.1") -> ASGIApp:
         file = public.get(f"/static/{name}")
         return Response(file.read_bytes(), media_type=_TYPES[Path(name).suffix]) if file else Response(status_code=404)
 
-    for routes in (_labelling(work), _looking(work), _finishing(work.project)):
+    for routes in (_labelling(work), _looking(work), _finishing(work)):
         app.include_router(routes)
     return Door(app, token, host, tuple(public))
 
@@ -59,15 +59,21 @@ def _labelling(work: Work) -> APIRouter:
                 if _is_the_disks(error):  # the page keeps the change, and tries again
                     raise
                 notes.append(str(error))
-        revision, modality = project.revision, project.modality
+        revision, modality, classes = project.revision, project.modality, project.classes()
         return {
             "name": Path(project.folder).name.encode(errors="replace").decode(),
             "rows": len(project),
+            "labelled": len(project.labels()) if project.several else sum(each.rows for each in classes),
+            "several": project.several,
             "event": revision[0] or 0,
             "texts": modality.has_tokens,
             "target": project.target,
-            "classes": [{**vars(each), "name": as_text(each.name)} for each in project.classes()],
-            "embedding": work.embedding,
+            "classes": [{**vars(each), "name": as_text(each.name)} for each in classes],
+            "min_recall": {as_text(name): least for name, least in project.min_recall.items()},
+            "busy": work.busy,
+            "can_tune": project.can_tune,
+            "tuning": work.tuning is not None,
+            "tuned": work.tuned,
             "stale": work.refitted != revision,
             "panel": work.panel,
             "problems": [f"{job} has stopped. {problem}" for job, problem in work.problems.copy().items()],
@@ -78,7 +84,8 @@ def _labelling(work: Work) -> APIRouter:
     @routes.post("/api/rows")
     def rows(tab: Text, by: Text, holding: list[str], wanted: Annotated[int, Body(ge=0, le=20)]) -> dict[str, Any]:
         kept, new = dealer.deal(tab, by.strip(), holding, wanted)
-        return {"kept": kept, "new": [_shown(project, item) for item in new]}
+        shown = [_shown(project, item) | {"tags": as_sent(item.tags), "ask": as_sent(item.ask)} for item in new]
+        return {"kept": kept, "new": shown}
 
     @routes.get("/api/picture")
     def picture(id: str, small: bool = False) -> Response:
@@ -98,12 +105,12 @@ def _looking(work: Work) -> APIRouter:
     routes, project = APIRouter(), work.project
 
     def guessed(guess: Guess) -> dict[str, Any]:
-        return _shown(project, guess.item) | {"label": as_text(guess.label), "guess": as_text(guess.predicted)}
+        return _shown(project, guess.item) | {"label": as_sent(guess.label), "guess": as_sent(guess.predicted)}
 
     @routes.get("/api/history")
     def history(words: str = "", count: int = 50) -> list[dict[str, Any]]:
         return [
-            _shown(project, item) | {"label": None if said.label is None else as_text(said.label), "by": said.by}
+            _shown(project, item) | {"label": as_sent(said.label), "by": said.by}
             for item, said in project.recent(min(count, 1 << 30), words=words)
         ]
 
@@ -126,17 +133,26 @@ def _looking(work: Work) -> APIRouter:
     @routes.post("/api/try")
     def try_text(text: Text) -> dict[str, Any]:
         found = project.guess(text)
-        return {"label": as_text(found.label), "probability": found.probability, "novel": found.novel}
+        return {"label": as_sent(found.label), "probability": found.probability, "novel": found.novel}
 
     return routes
 
 
-def _finishing(project: Project) -> APIRouter:
-    routes = APIRouter()
+def _finishing(work: Work) -> APIRouter:
+    routes, project = APIRouter(), work.project
 
     @routes.post("/api/target")
     def target(target: Annotated[float | None, Body(embed=True)] = None) -> None:
         project.target = target
+
+    @routes.post("/api/recall")
+    def recall(label: Text, least: Annotated[float | None, Body()] = None) -> None:
+        others = {name: share for name, share in project.min_recall.items() if as_text(name) != label}
+        project.min_recall = others if least is None else others | {names_in(project).get(label, label): least}
+
+    @routes.post("/api/tune")
+    def tune() -> None:
+        work.tune()
 
     @routes.post("/api/prove")
     def prove(size: Annotated[int | None, Body(embed=True, lt=1 << 31)] = None) -> int:

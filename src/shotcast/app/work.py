@@ -1,15 +1,17 @@
-"""What takes seconds, and so runs beside the requests: embedding, planning and refitting."""
+"""What takes seconds, and so runs beside the requests: embedding, planning, refitting and tuning."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from shotcast.app.panel import panel
 from shotcast.core.errors import InputError
 from shotcast.core.results import Progress
 from shotcast.project.project import Project
+from shotcast.report.verdicts import tuning
 
 _GLANCE = 0.2
 """Seconds between looks at the project, which other processes may change too."""
@@ -17,6 +19,12 @@ _GLANCE = 0.2
 
 class _StoppedError(BaseException):
     pass
+
+
+def _explained(job: str, error: Exception) -> str:
+    if not isinstance(error, InputError):
+        logging.getLogger(__name__).error("%s failed", job, exc_info=error)
+    return str(error) or type(error).__name__
 
 
 class Work:
@@ -27,10 +35,14 @@ class Work:
         self.panel: dict[str, Any] | None = None
         self.embedding: tuple[int, int] | None = None
         """The rows done, and all, while some wait."""
+        self.tuning: tuple[int, int] | None = None
+        self.tuned = ""
+        """How the last tuning ended."""
         self.problems: dict[str, str] = {}
         self.refitted: object = None
         """The revision that the panel is of."""
         self._stop, self._embedded = threading.Event(), threading.Event()
+        self._lock = threading.Lock()
         jobs = (
             ("Embedding", self._embed, lambda: len(project), 0.0),
             ("Choosing rows", project.plan_ahead, lambda: project.revision, 0.0),
@@ -47,6 +59,23 @@ class Work:
         self._stop.set()
         for thread in self._threads:
             thread.join(10)
+
+    @property
+    def busy(self) -> dict[str, Any] | None:
+        """A progress bar."""
+        if steps := self.tuning:
+            words = f"Tuning the encoder: {steps[0] / steps[1]:.0%}"
+        elif steps := self.embedding:
+            words = f"Embedding: {steps[0]:,} of {steps[1]:,} rows"
+        return {"words": words, "done": steps[0], "total": steps[1]} if steps else None
+
+    def tune(self) -> None:
+        """Starts it, unless it is under way."""
+        with self._lock:
+            if self.tuning is None:
+                self.tuning, thread = (0, 1), threading.Thread(target=self._tune, daemon=True)
+                thread.start()
+                self._threads.append(thread)
 
     def wait_for_rows(self, progress: Progress) -> None:
         """Until labelling can start. An encoder that fails before then is the caller's error."""
@@ -69,19 +98,28 @@ class Work:
             except _StoppedError:
                 return
             except Exception as error:  # labelling goes on, and the page says what does not
-                if not isinstance(error, InputError):
-                    logging.getLogger(__name__).exception("%s failed", name)
-                self.problems[name] = str(error) or type(error).__name__
+                self.problems[name] = _explained(name, error)
             pause = max(_GLANCE, rest * (time.monotonic() - start))
 
-    def _embed(self) -> None:
-        def progress(done: int, total: int) -> None:
-            if self._stop.is_set():
-                raise _StoppedError
-            self.embedding = done, total
+    def _progress(self, name: str, done: int, total: int) -> None:
+        if self._stop.is_set():
+            raise _StoppedError
+        setattr(self, name, (done, total))
 
+    def _tune(self) -> None:
         try:
-            self.project.embed(progress=progress)
+            found = self.project.tune(progress=partial(self._progress, "tuning"))
+            self.tuned = tuning(found, "micro-F1" if self.project.several else "accuracy") or ""
+        except _StoppedError:
+            pass
+        except Exception as error:
+            self.tuned = f"The encoder was not tuned. {_explained('Tuning', error)}"
+        finally:
+            self.tuning = None
+
+    def _embed(self) -> None:
+        try:
+            self.project.embed(progress=partial(self._progress, "embedding"))
         finally:
             self.embedding = None
         self._embedded.set()

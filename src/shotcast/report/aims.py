@@ -33,10 +33,14 @@ def price(found: Threshold) -> str | None:
     return f"It flags {with_interval(found.flagged, found.flagged_interval)} of all rows. {other}"
 
 
+def in_brief(thresholds: Sequence[Threshold]) -> list[str]:
+    return [f"{aim(each)} Measured: {price(each)}" if price(each) else aim(each) for each in thresholds]
+
+
 def _figure(found: Threshold, figure: str) -> str:
     if figure == "recall":
         return _finds(found.aim.label, found) + "."
-    return _right(found).capitalize() + "."
+    return right_when_flagged(found).capitalize() + "."
 
 
 def _finds(label: Label, found: Threshold | ClassFigures) -> str:
@@ -45,7 +49,7 @@ def _finds(label: Label, found: Threshold | ClassFigures) -> str:
     return f"It finds {with_interval(found.recall, found.recall_interval)} of {short(label)}"
 
 
-def _right(found: Threshold | ClassFigures) -> str:
+def right_when_flagged(found: Threshold | ClassFigures) -> str:
     if found.precision is None:
         return "it flagged no row that was checked"
     return f"{with_interval(found.precision, found.precision_interval)} of the rows that it flags are right"
@@ -63,7 +67,7 @@ def rare_classes(skew: Skew | None, classes: Mapping[Label, ClassFigures], aimed
 
 
 def rare(label: Label, found: ClassFigures) -> str:
-    return f"{_finds(label, found)} (recall), and {_right(found)} (precision)."
+    return f"{_finds(label, found)} (recall), and {right_when_flagged(found)} (precision)."
 
 
 def dominance(skew: Skew) -> str:

@@ -1,5 +1,5 @@
 // What this tab knows: the project's state, the rows in hand, and its own changes for undo and redo.
-import { withKeys } from "./labeller.js";
+import { task, withKeys } from "./labeller.js";
 import { call, keepDoing, outbox, post, remembered, sync, tab, withPicture } from "./server.js";
 
 const AHEAD = 8;
@@ -21,10 +21,12 @@ export function classes() {
   const takenBack = new Set(desk.undone.map(step => step.key));
   for (const { key, kind, label, ids, text } of outbox) {
     if (takenBack.has(key) || !["label", "describe", "rename"].includes(kind)) continue;
-    const known = found.get(label) ?? { name: label, rows: 0, description: null };
-    if (kind === "rename") found.delete(label);
-    if (kind === "rename") found.set(text, found.get(text) ?? { ...known, name: text });
-    else found.set(label, kind === "label" ? { ...known, rows: known.rows + ids.length } : { ...known, description: text });
+    for (const name of [label].flat()) {
+      const known = found.get(name) ?? { name, rows: 0, description: null };
+      if (kind === "rename") found.delete(name);
+      if (kind === "rename") found.set(text, found.get(text) ?? { ...known, name: text });
+      else found.set(name, kind === "label" ? { ...known, rows: known.rows + ids.length } : { ...known, description: text });
+    }
   }
   return [...found.values()];
 }
@@ -32,7 +34,8 @@ export function classes() {
 let touched = new Set(); // rows of which an answer from the app may be out of date
 
 function send(change, ids) {
-  const made = post({ ...change, ids, by: desk.by, since: desk.state?.event ?? 0 });
+  const seen = Array.isArray(change.label) ? classes().map(each => each.name) : null;
+  const made = post({ ...change, ids, seen, by: desk.by, since: desk.state?.event ?? 0 });
   ids.forEach(id => touched.add(id));
   if (change.kind !== "undo") desk.queue = desk.queue.filter(item => !ids.includes(item.id));
   setTimeout(() => { // the next row is drawn first
@@ -83,6 +86,7 @@ async function noting(name, job) {
 export const wakeSync = keepDoing(() => noting("sync", async () => {
   const waiting = outbox.length;
   desk.state = await sync();
+  task.several = desk.state.several;
   setKeys(keyMemory.read() ?? desk.keys);
   if (desk.state.notes.length) tell("notice", desk.state.notes.join(" "));
   if (outbox.length) wakeSync();
@@ -91,6 +95,8 @@ export const wakeSync = keepDoing(() => noting("sync", async () => {
 
 // Apart from the above, so that a wait for rows holds up no label.
 export const wakeRows = keepDoing(() => noting("rows", async () => {
+  const names = new Set(classes().map(each => each.name));
+  desk.queue = desk.queue.filter(item => !desk.state || (item.tags ?? []).every(tag => names.has(tag))); // or it would bring an old name back
   touched = new Set(outbox.flatMap(each => each.ids));
   const holding = [...new Set([...desk.queue.map(item => item.id), ...touched])];
   const answer = await call("rows", { tab, by: desk.by, holding, wanted: Math.max(AHEAD - desk.queue.length, 0) });

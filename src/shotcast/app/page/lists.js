@@ -1,11 +1,11 @@
 // The views that list rows or classes. Each exported function draws one.
-import { askClass, bare, button, byId, el, sample } from "./labeller.js";
+import { askClass, bare, button, byId, el, labelName, sample, task } from "./labeller.js";
 import { change, classes, desk, setKeys } from "./desk.js";
 import { call, withPicture } from "./server.js";
 
 const fine = words => el("span", { className: "fine" }, words);
 const rows = count => `${count.toLocaleString("en")} row${count === 1 ? "" : "s"}`;
-const give = (ids, label) => change({ kind: "label", ids, label }, `Labelled ${rows(ids.length)} as ${label}.`);
+const give = (ids, label) => change({ kind: "label", ids, label }, `Labelled ${rows(ids.length)} as ${labelName(label)}.`);
 const ask = item => askClass("Label this row", item, classes(), desk.keys, label => give([item.id], label));
 const similar = item => button("Similar", () => { location.hash = "find"; find({ like: item.id }); }, { className: "quiet" });
 
@@ -30,13 +30,13 @@ export async function history() {
   if (!found) return;
   byId("history-more").hidden = found.length < count;
   fill("history-rows", found.map(withPicture).map(item => el("li", {}, sample(item), item.by && fine(item.by),
-    button(item.label ?? "skipped", () => ask(item), { className: item.label ? "tag" : "", title: "Change this label" }), similar(item))), "No labels here.");
+    button(labelName(item.label) ?? "skipped", () => ask(item), { className: item.label ? "tag" : "", title: "Change this label" }), similar(item))), "No labels here.");
 }
 byId("history-words").oninput = () => { count = 50; history(); };
 byId("history-more").onclick = () => { count += 200; history(); };
 
 const existing = name => classes().find(each => bare(each.name) === bare(name))?.name;
-const describe = (label, text) => change({ kind: "describe", label, text }, `Saved the class ${label}.`);
+const describe = (label, text) => change({ kind: "describe", label, text }, `Saved ${label}.`);
 
 function rename(label, typed) {
   const other = existing(typed), merges = other !== undefined && other !== label, text = merges ? other : typed.trim();
@@ -57,7 +57,7 @@ export function names() {
       field(name, { className: "name", "aria-label": `Name of ${name}` }, typed => rename(name, typed)),
       field(description ?? "", { className: "wide", placeholder: "Add a description", "aria-label": `Description of ${name}` }, text => describe(name, text)),
       fine(rows(size)), button("Merge", merge, { className: "quiet", "aria-label": `Merge ${name}` }));
-  }), "No classes yet. Add one here, or type one while you label.");
+  }), "None yet. Add one here, or type one while you label.");
 }
 byId("reset-keys").onclick = () => { setKeys({}); names(); };
 byId("new-class").onsubmit = event => {
@@ -76,16 +76,17 @@ export async function review() {
   const line = (item, options) => el("li", {}, sample(item),
     ...options.map(([words, label]) => button(words, () => { settled.add(mark(item)); give([item.id], label); }, { className: "tag" })),
     button("Other", () => ask(item), { className: "quiet" }));
-  fill("disputed", found.disputed.map(withPicture).map(item => line(item, [[`Keep ${item.label}`, item.label], [`Change to ${item.guess}`, item.guess]])),
+  fill("disputed", found.disputed.map(withPicture).map(item => line(item, [[`Keep ${labelName(item.label)}`, item.label], [`Change to ${labelName(item.guess)}`, item.guess]])),
     "The classifier disputes no label that you have not checked.");
   fill("disagreements", found.disagreements.filter(item => !settled.has(mark(item))).map(withPicture)
-    .map(item => line(item, Object.entries(item.said).map(([by, label]) => [`${by}: ${label}`, label]))),
+    .map(item => line(item, Object.entries(item.said).map(([by, label]) => [`${by}: ${labelName(label)}`, label]))),
   "None. With --overlap, some rows go to two people.");
 }
 
 const boxes = () => [...byId("found").querySelectorAll("input")];
 const ticked = () => boxes().filter(box => box.checked);
-const tally = () => Object.assign(byId("label-found"), { disabled: !ticked().length, textContent: `Label ${rows(ticked().length)}` });
+const bulk = count => `${task.several ? "Add a tag to" : "Label"} ${rows(count)}`;
+const tally = () => Object.assign(byId("label-found"), { disabled: !ticked().length, textContent: bulk(ticked().length) });
 
 let question;
 async function find(given) {
@@ -108,5 +109,6 @@ byId("find-form").onsubmit = event => {
 byId("find-all").onchange = ({ target }) => { boxes().forEach(box => { box.checked = target.checked; }); tally(); };
 byId("label-found").onclick = () => {
   const ids = ticked().map(box => box.value);
-  askClass(`Label ${rows(ids.length)}`, null, classes(), desk.keys, label => give(ids, label));
+  const add = label => change({ kind: "label", ids, label, adding: true }, `Added ${label} to ${rows(ids.length)}.`);
+  askClass(bulk(ids.length), null, classes(), desk.keys, label => (task.several ? add(label) : give(ids, label)));
 };

@@ -1,14 +1,14 @@
 // Joins the views to the desk.
-import { byId, labeller, shortcut } from "./labeller.js";
+import { byId, labelName, labeller, shortcut, task } from "./labeller.js";
 import { change, classes, desk, redo, undo } from "./desk.js";
 import { history, names, review, search } from "./lists.js";
 import { showProject } from "./project.js";
 import { outbox } from "./server.js";
 import { showStatus } from "./status.js";
 
-const answer = (made, words) => change({ ...made, ids: [desk.queue[0].id] }, words, desk.queue[0]);
+const answer = (made, words) => change({ ...made, ids: [desk.queue[0].id] }, words, { ...desk.queue[0], given: made.label });
 const labelling = labeller(byId("view-label"), {
-  label: label => answer({ kind: "label", label }, `The last one: ${label}`),
+  label: label => answer({ kind: "label", label }, `The last one: ${labelName(label)}`),
   skip: () => answer({ kind: "skip" }, "The last one was skipped."),
   undo: () => { const step = undo(); if (!step.item) notice(`Undone: ${step.words}`); },
   redo,
@@ -32,9 +32,9 @@ function notice(words) {
 
 function show() {
   const { state, queue, done, undone } = desk, late = outbox.some(each => each.late || Date.now() - each.time > 2000);
-  const waiting = !desk.dealt || state?.embedding;
+  const waiting = !desk.dealt || !state || state.embedding;
   labelling.show({
-    item: queue[0], classes: classes(), keys: desk.keys, canUndo: done.length, canRedo: undone.length, last: done.at(-1)?.words ?? "",
+    item: state && queue[0], undone: queue[0]?.given, classes: classes(), keys: desk.keys, canUndo: done.length, canRedo: undone.length, last: done.at(-1)?.words ?? "",
     empty: waiting ? "Getting the next rows…" : "No row is left for you. Add a batch under Project.",
     cost: state?.panel?.kind === "testing" ? "In a test, a skip counts as an error." : undefined,
   });
@@ -48,7 +48,12 @@ function show() {
   if (!state) return;
   document.title = `${state.name} · shotcast`;
   byId("name").textContent = state.name;
-  showStatus(state, state.classes.reduce((sum, each) => sum + each.rows, 0));
+  for (const node of task.several ? document.querySelectorAll("[data-tags]") : []) {
+    if (node.matches("input")) node.placeholder = node.ariaLabel = node.dataset.tags;
+    else node.textContent = node.dataset.tags;
+    delete node.dataset.tags;
+  }
+  showStatus(state);
   showProject(state);
 }
 

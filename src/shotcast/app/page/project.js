@@ -1,6 +1,6 @@
 // The view that sets a target, proves, tries a text, adds a batch and exports.
-import { byId, download, el } from "./labeller.js";
-import { desk, setName, wakeRows, wakeSync } from "./desk.js";
+import { byId, download, el, labelName } from "./labeller.js";
+import { classes, desk, setName, wakeRows, wakeSync } from "./desk.js";
 import { call, outbox, request } from "./server.js";
 
 // `job` takes the form's fields and the button that was pressed, and gives the words to show.
@@ -19,10 +19,24 @@ function onSubmit(id, job) {
   };
 }
 
+const share = percent => (percent ? +(percent / 100).toFixed(8) : null);
+const percent = least => (least ? +(100 * least).toFixed(6) : "");
+
 onSubmit("target-form", async fields => {
   const target = fields.get("target");
-  await call("target", { target: target ? +(target / 100).toFixed(8) : null });
+  await call("target", { target: share(target) });
   return target ? `The target is ${target}%.` : "There is no target.";
+});
+
+onSubmit("recall-form", async fields => {
+  const [label, least] = [fields.get("label"), fields.get("least")];
+  await call("recall", { label, least: share(least) });
+  return least ? `It is to find ${least}% of ${label}.` : `There is no target for ${label}.`;
+});
+
+onSubmit("tune-form", async () => {
+  await call("tune", {});
+  return "";
 });
 
 onSubmit("prove-form", async (fields, pressed) => {
@@ -40,7 +54,7 @@ onSubmit("prove-form", async (fields, pressed) => {
 onSubmit("try-form", async fields => {
   const { label, probability, novel } = await call("try", { text: fields.get("text") });
   const sure = probability === null ? "" : `, with a probability of ${Math.min(Math.round(100 * probability), 99)}%`;
-  return `It says ${label}${sure}.${novel ? " The text is unlike those that it has seen." : ""}`;
+  return `It says ${labelName(label)}${sure}.${novel ? " The text is unlike those that it has seen." : ""}`;
 });
 
 onSubmit("add-form", async fields => {
@@ -60,10 +74,22 @@ onSubmit("export-form", async (fields, { value: name }) => {
 byId("by").value = desk.by;
 byId("by").oninput = ({ target }) => setName(target.value);
 
-let shownTarget;
-export function showProject({ panel, target, texts }) {
-  if (shownTarget !== target) byId("target").value = target ? +(100 * target).toFixed(6) : "";
-  shownTarget = target;
+// A field is set only when what it shows has changed, or typing in it would be undone.
+const shown = {}, isNew = (name, ...values) => shown[name] !== (shown[name] = JSON.stringify(values));
+byId("recall-of").onchange = () => showProject(desk.state);
+
+export function showProject({ panel, target, min_recall: recalls, texts, can_tune: canTune, tuning, tuned }) {
+  if (isNew("target", target)) byId("target").value = percent(target);
+  const names = classes().map(each => each.name), list = byId("recall-of"), aimed = new Map(Object.entries(recalls));
+  if (isNew("names", names, recalls)) {
+    const picked = list.value || Object.keys(recalls)[0];
+    list.replaceChildren(el("option", { value: "" }, "Choose"), ...names.map(value => (
+      el("option", { value, selected: value === picked }, aimed.has(value) ? `${value} (${percent(aimed.get(value))}%)` : value))));
+  }
+  if (isNew("least", aimed.get(list.value))) byId("least").value = percent(aimed.get(list.value));
+  byId("tuning").hidden = !canTune;
+  byId("tune").disabled = tuning;
+  if (isNew("tuned", tuning, tuned)) byId("tuned").textContent = tuning ? "Tuning has begun. You can go on labelling." : tuned;
   byId("trying").hidden = byId("by-meaning").hidden = !texts;
   byId("abandon").hidden = panel?.kind !== "testing";
   byId("prove").disabled = panel?.kind === "testing";

@@ -1,45 +1,44 @@
 // The status that is always in view.
-import { byId, el, sample } from "./labeller.js";
+import { byId, el, labelName, sample, task } from "./labeller.js";
 import { call, withPicture } from "./server.js";
 
 export const number = value => value.toLocaleString("en");
 const STEPS = { ready: "Start the test", proved: "Export the classifier" };
 let drawn;
 
-export function showStatus({ panel, target, rows, stale, embedding }, labelled) {
+export function showStatus({ panel, target, min_recall: recalls, rows, labelled, stale, busy }) {
   byId("count").textContent = `${number(labelled)} of ${number(rows)}`;
   byId("stale").textContent = stale ? "measuring…" : "";
-  byId("embedding").hidden = !embedding;
-  if (embedding) {
-    byId("embedding").firstChild.textContent = `Embedding: ${number(embedding[0])} of ${number(embedding[1])} rows`;
-    Object.assign(byId("embedding").lastChild, { max: embedding[1], value: embedding[0] });
+  byId("busy").hidden = !busy;
+  if (busy) {
+    byId("busy").firstChild.textContent = busy.words;
+    Object.assign(byId("busy").lastChild, { max: busy.total, value: busy.done });
   }
-  if (!panel || drawn === (drawn = JSON.stringify([panel, target]))) return;
-  byId("accuracy").textContent = panel.accuracy ?? "";
-  byId("interval").textContent = panel.accuracy ? `right (95% interval ${panel.interval})` : "No accuracy yet";
+  if (!panel || drawn === (drawn = JSON.stringify([panel, target, recalls]))) return;
+  for (const part of ["number", "interval", "price"]) byId(part).textContent = panel[part];
   Object.assign(byId("advice"), { textContent: panel.advice, className: panel.kind });
-  const step = STEPS[panel.kind] ?? (target || panel.kind === "testing" ? "" : "Set a target");
+  const step = STEPS[panel.kind] ?? (panel.tune ? "Tune the encoder" : target || Object.keys(recalls).length || panel.kind === "testing" ? "" : "Set a target");
   Object.assign(byId("step"), { textContent: step, hidden: !step });
   byId("promise").hidden = !panel.promise;
   byId("promise").lastChild.textContent = `${panel.promise} ${panel.outdated}`;
-  byId("curve").replaceChildren(el("h2", {}, "Accuracy by labels"),
+  byId("curve").replaceChildren(el("h2", {}, task.several ? "Micro-F1 by labels" : "Accuracy by labels"),
     panel.curve ? curve(panel.curve, target) : el("p", { className: "fine" }, "The curve and its forecast come after about 40 labels."));
   const open = new Set([...byId("weakest").querySelectorAll("details[open]")].map(each => each.title));
-  byId("weakest").replaceChildren(...panel.weakest.length ? [el("h2", {}, "Weakest classes")] : [], ...panel.weakest.map(each => weak(each, open)));
+  byId("weakest").replaceChildren(...panel.weakest.length ? [el("h2", {}, task.several ? "Weakest tags" : "Weakest classes")] : [], ...panel.weakest.map(each => weak(each, open)));
   byId("notes").hidden = !panel.notes.length;
   byId("notes").firstChild.textContent = `Good to know (${panel.notes.length})`;
   byId("notes").lastChild.replaceChildren(...panel.notes.map(note => el("li", {}, note)));
 }
 
 // Mistakes are fetched only when they are opened, since the project notes every guess that is shown.
-function weak({ name, right, rows }, open) {
+function weak({ name, counts }, open) {
   const list = el("ul", { className: "rows" });
-  const line = row => el("li", {}, sample(withPicture(row)), el("span", { className: "fine" }, `taken for ${row.guess}`));
+  const line = row => el("li", {}, sample(withPicture(row)), el("span", { className: "fine" }, `${task.several ? "given" : "taken for"} ${labelName(row.guess)}`));
   async function ontoggle({ target }) {
     if (target.open) list.replaceChildren(...await call("mistakes", { label: name }).then(found => found.map(line), error => [error.message]));
   }
   return el("details", { title: name, open: open.has(name), ontoggle },
-    el("summary", {}, name, el("span", { className: "fine" }, `${right} of ${rows} right`)), list);
+    el("summary", {}, name, el("span", { className: "fine" }, counts)), list);
 }
 
 function svg(tag, attributes, ...children) {

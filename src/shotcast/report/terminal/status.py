@@ -6,14 +6,14 @@ from shotcast.core.caveats import about
 from shotcast.core.errors import count, listing
 from shotcast.data.places import id_name
 from shotcast.project.status import Batch, Item, Status
-from shotcast.report import advice, steps, verdicts
+from shotcast.report import advice, aims, steps, verdicts
 from shotcast.report.terminal.style import bullets, section, text
 from shotcast.report.terminal.validation import standing
 from shotcast.report.wording import percent, proved, scoring, span
 
 
 def render_status(status: Status) -> Group:
-    found, promise = status.validation, status.guarantee
+    found, promised = status.validation, promises(status)
     return Group(
         section(
             f"So far: {sizes(status)}",
@@ -22,7 +22,7 @@ def render_status(status: Status) -> Group:
             text(advice.sentence(status.advice, found), "bold"),
             rows_out(status),
         ),
-        section("Guaranteed, of the proved classifier", verdicts.error_promise(promise)) if promise else Group(),
+        section("Guaranteed, of the proved classifier", *promised) if promised else Group(),
         bullets("Tries", tries(status)),
         section("Old and new", old_and_new(status)) if status.comparison else Group(),
         render_batch(status.batches[-1]) if len(status.batches) > 1 else Group(),
@@ -40,6 +40,10 @@ def sizes(status: Status) -> str:
 def rows_out(status: Status) -> str | None:
     held = [f"{number:,} with {person}" if person else f"{number:,}" for person, number in status.out.items()]
     return f"Offered and not back yet: {listing(held)}. If they are on a sheet, add it." if held else None
+
+
+def promises(status: Status) -> list[str]:
+    return [verdicts.error_promise(status.guarantee)] if status.guarantee else aims.in_brief(status.thresholds)
 
 
 def figure_of(status: Status) -> str:

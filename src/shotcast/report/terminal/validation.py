@@ -56,7 +56,7 @@ def standing(result: Validation) -> list[str | None]:
     if result.measured is None:
         return []
     return [
-        *(f"{aims.aim(each)} {aims.price(each) or ''}" for each in result.thresholds),
+        *aims.in_brief(result.thresholds),
         *_rare(result.skew, result.classes, result.thresholds),
         verdicts.headline(result.measured, result.options.prevalence),
         verdicts.on_test_rows(result),

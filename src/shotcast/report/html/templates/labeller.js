@@ -62,7 +62,7 @@ export function withKeys(earlier, classes) {
 // A box to type in, and the classes that match. They never stand in the order of a guess, and none is preselected.
 // Once `tick` has been given a list, picking ticks or unticks a tag, and the row is given as a whole.
 function picker(inputId, listId, give) {
-  let classes = [], keys = {}, choices = [], selected = null, drawn = "", ticked = null, hadNone = false;
+  let classes = [], keys = {}, choices = [], selected = null, drawn = "", ticked = null, hadNone = false, first = null;
   const summary = el("p", { className: "ticked", role: "status", dir: "auto" });
   const none = button("", () => { clear(); give(ticked ? [] : "none of these"); });
   const done = button("Done", () => give(ticked), { className: "primary" });
@@ -80,7 +80,7 @@ function picker(inputId, listId, give) {
 
   function draw() {
     const query = bare(typed()), same = typed() && exact(), found = each => bare(`${each.name} ${each.description ?? ""}`);
-    const rank = ({ name }) => (query ? (name === same ? 0 : bare(name).startsWith(query) ? 1 : 2) : "1234567890x".indexOf(keyOf(name) ?? "x"));
+    const rank = ({ name }) => (query ? (name === same ? 0 : bare(name).startsWith(query) ? 1 : 2) : name === first ? -1 : "1234567890x".indexOf(keyOf(name) ?? "x"));
     const [noun, plural] = task.several ? ["tag", "tags"] : ["class", "classes"];
     choices = all().filter(each => query.split(" ").every(word => found(each).includes(word)))
       .map(each => ({ name: each.name, description: each.description, rank: rank(each) }))
@@ -123,7 +123,7 @@ function picker(inputId, listId, give) {
   }
 
   function clear() { input.value = ""; selected = null; draw(); }
-  function tick(tags) { [ticked, hadNone] = [task.several ? tags ?? [] : null, tags?.length === 0]; draw(); }
+  function tick(tags, asked) { [ticked, hadNone, first] = [task.several ? tags ?? [] : null, tags?.length === 0, asked]; draw(); list.scrollTop = 0; }
   function pick(name) {
     ticked &&= ticked.includes(name) ? ticked.filter(each => each !== name) : [...ticked, name];
     clear();
@@ -225,17 +225,17 @@ export function labeller(root, on) {
       const all = [...own, ["↓ Enter", "pick"], ["→", "skip"], ["←", "undo"], ["Shift ←", "redo"], ["Space", "first, to type a digit"]];
       legend.replaceChildren(...all.map(([key, does]) => el("span", {}, el("kbd", {}, key), ` ${does}`)));
     }
-    if (item !== shown || several !== task.several) choice.tick(view.undone ?? item?.tags);
+    if (task.several && (item !== shown || !several)) choice.tick(view.undone ?? item?.tags, item?.ask);
     [shown, several] = [item, task.several];
     asked.hidden = !item?.ask;
-    const question = item?.ask ? `Does the new tag ${item.ask} apply too? The row’s earlier tags are ticked.` : "";
+    const question = item?.ask ? `Does the new tag ${item.ask} apply? ${item.tags.length ? "The row’s own tags are ticked." : "The row has no tag so far."}` : "";
     if (asked.textContent !== question) asked.textContent = question;
     picture.hidden = !item?.picture;
     text.hidden = !picture.hidden;
     text.className = item ? "" : "empty";
     if (text.textContent !== words) text.textContent = words;
     if (last.textContent !== view.last) last.textContent = view.last;
-    cost.textContent = view.cost ?? "A skip may count as an error.";
+    cost.textContent = view.cost ?? (item?.tags ? "A skip leaves its tags as they were." : "A skip may count as an error.");
     buttons.undo.disabled = !view.canUndo;
     buttons.redo.disabled = !view.canRedo;
     choice.offer(view.classes, view.keys);
