@@ -111,7 +111,8 @@ def assess(
     `prevalence`, `min_precision` and `min_recall` are for the classifier, as in `validate`; the rest for the encoder.
     `ways` is by default 5, as in papers. It is "all" where there are under 10 classes, and where a `target` accuracy
     is given, since a label budget is for a classifier over every class. `shots` is 5, or what small classes allow.
-    `head` and `episodes` are for its headline; the learning curves cover every head that has one.
+    `head` and `episodes` are for its headline; the learning curves cover every head that has one. Past 4,000 rows
+    they take fewer episodes, and have wider intervals; `evaluate` gives any one point in full.
     """
     check_embeddings(embeddings)
     head, delta = as_head(head), fraction("delta", delta)

@@ -40,6 +40,9 @@ class Monitor:
     It keeps a mean and a spread for each class, on the host in float64, and no gradient. Directional CDNV and the
     nearest-centre error come from a bounded random sample of each class's rows. Classes need not be known in advance.
     Rows whose label is `no_label`, such as torch's -100, are left out.
+
+    `update` copies to the host, which waits for the GPU. A training epoch mixes the network's states, and an
+    evaluation pass does not.
     """
 
     def __init__(self, *, no_label: Label | None = None) -> None:
@@ -86,7 +89,7 @@ class Monitor:
         """`cdnv`, `min_distance`, `directional_cdnv` and `ncc_error` over all rows since the last reset.
 
         Under `torch.distributed` it covers the rows of every rank, so every rank must call it; `distributed=False`
-        covers this rank's alone.
+        covers this rank's alone. Rows that a sampler repeats count twice.
         """
         states = [self._state()]
         group = sys.modules.get("torch.distributed")
@@ -105,8 +108,8 @@ class Monitor:
     def watch(self, model: Any, layer: str) -> Iterator[Monitor]:
         """Within the block, catch the output of the torch module's named layer for `update(labels=...)`.
 
-        A sequence or a map is averaged over its positions. Where the model and the shape do not show which axes those
-        are, `update` asks for the layer's `output_fmt`.
+        A sequence or a map is averaged over its positions, padding included. Where the axes are ambiguous, `update`
+        asks for the layer's `output_fmt`. Watch a compiled model before its first call.
         """
         layers = dict(model.named_modules())
         if f"_orig_mod.{layer}" in layers:  # as torch.compile names it

@@ -115,7 +115,7 @@ def new_classes_reach(tally: Tally, replicates: np.ndarray, level: float = 0.95)
 
 
 def new_classes(tally: Tally) -> Interval:
-    """A leave-one-class-out jackknife on the logit scale."""
+    """A leave-one-class-out jackknife on the logit scale. 20 classes miss a 5% kind of class a third of the time."""
     design, classes, edge = tally.design, len(tally.design.classes), 0.5 / observations(tally)
     logits = logit(np.clip(without_each_class(tally), edge, 1 - edge))
     reach = new_classes_reach(tally, logits * _slope(tally.mean, edge))

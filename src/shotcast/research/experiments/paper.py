@@ -86,7 +86,7 @@ _CLASSES = {  # source and target
 def paper_jobs(
     experiment: str, *, scale: str, datasets: Sequence[str], seeds: int | None, network: str | None = None
 ) -> list[Job]:
-    """Experiments share runs wherever their recipes agree.
+    """Experiments share runs wherever their recipes agree. The paper names no rate for Figure 1, which takes 2^-4.
 
     The stepped runs always select an epoch. Selection changes no step of training, so one run gives the second and
     third rows of Table 1, and a curve of Figure 4.

@@ -1,4 +1,7 @@
-"""Self-distillation (Tian et al., 2020): a finished run's classifier gives a student soft labels."""
+"""Self-distillation (Tian et al., 2020): a finished run's classifier gives a student soft labels.
+
+They report 73.9% and 86.9% at 1 and 5 shots on CIFAR-FS with it, and 71.5% and 86.0% without.
+"""
 
 from pathlib import Path
 

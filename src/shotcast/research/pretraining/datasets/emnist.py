@@ -8,7 +8,7 @@ import numpy as np
 from shotcast.core.downloads import Published
 from shotcast.research.pretraining.datasets.collection import Collection, Files
 
-ARCHIVE = Published(
+ARCHIVE = Published(  # TensorFlow Datasets lists this checksum for another address of NIST's
     "https://biometrics.nist.gov/cs_links/EMNIST/gzip.zip",
     561_753_746,
     "fb9bb67e33772a9cc0b895e4ecf36d2cf35be8b709693c3564cea2a019fcda8e",
