@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from tables import table
 
-from shotcast import Embeddings, FewShotClassifier, InputError, load, suggest, with_sheets
+from shotcast import Embeddings, FewShotClassifier, InputError, Project, load, suggest, with_sheets
 from shotcast.cli import main
 from shotcast.data.read.loading import read_either
 from shotcast.data.rows import Layout
+from shotcast.data.tags import TagSet
 
 NAMES = np.array(["=fee", "card, lost", "refund"])
 MATRIX = np.random.default_rng(0).random((150, 3)) < [0.5, 0.4, 0.3]
@@ -73,6 +74,39 @@ def test_predicted_tags_read_back(name):
     assert [list(tags) for tags in rows.labels] == LISTS
     assert rows.values[0] == ("'@text 0" if name == "out.csv" else "@text 0")
     assert Path(name).read_bytes().startswith(b"\xef\xbb\xbf") == (name == "out.csv")
+
+
+def test_a_project_is_tagged_through_its_sheets():
+    assert main(["add", "books", "pile.csv", "--several"]) == main(["suggest", "books", "--count", "40"]) == 0
+    truth = fill("round-1.csv")
+    assert main(["suggest", "books", "round-1.csv", "--separator", ";", "--count", "20"]) == 0
+    truth |= fill("round-2.csv", json.dumps)
+    assert main(["add", "books", "round-2.csv"]) == 0
+    assert Project("books").labels() == truth and [] in truth.values()
+
+
+def test_a_projects_table_carries_its_tags_and_what_is_unknown():
+    def encoder(texts):
+        return [FEATURES[int(text.split()[-1])] if "@" in text else np.full(6, len(text)) for text in texts]
+
+    project = Project("one", encoder, several=True)
+    ids = project.add([f"@text {row}" for row in range(60)], labels=[*LISTS[:50], *[None] * 10])
+    project.label(ids[50], TagSet(("refund",), ("=fee",)))
+    project.to_csv("labels.csv")
+    copy = Project("two", encoder)
+    copy.add("labels.csv", label="label")
+    assert copy.several and copy.labels() == {str(name): tags for name, tags in project.labels().items()}
+    assert copy.history("50")[0].unknown == ("=fee",) and len(copy.labels()) == 51
+    assert read_either(Path("labels.csv"), Layout(column="example")).labels[50] == TagSet(("refund",), ("=fee",))
+
+
+def test_a_project_takes_tags_from_a_table_or_a_matrix():
+    cells = ["#".join(tags) for tags in LISTS]
+    path = str(table(Path("a.csv"), embedding=FEATURES.tolist(), topics=cells))
+    assert main(["add", "one", path, "--label", "topics", "--separator", "#", "--blank", "no-tag"]) == 0
+    assert list(Project("one").labels().values()) == LISTS
+    (project := Project("two", several=True)).add(FEATURES, labels=MATRIX.astype(int))
+    assert list(project.labels().values()) == [np.flatnonzero(row).tolist() for row in MATRIX]
 
 
 def test_a_stored_classifier_of_tags_is_tested_on_a_table_with_one_tag_a_row():

@@ -26,6 +26,7 @@ def add(
     /,
     *paths: Path,
     target: float | None = None,
+    several: Switch = False,
     random: Switch = False,
     by: str | None = None,
     skip_blank: Switch = False,
@@ -53,6 +54,8 @@ def add(
         Texts, pictures or features; or sheets from `shotcast suggest`.
     target
         The accuracy to prove, such as 0.9.
+    several
+        A row takes any number of tags, and the target is then a micro-F1.
     random
         The labelled rows are a fair draw of traffic, and may measure the classifier. By default they count as chosen.
     by
@@ -70,7 +73,7 @@ def add(
         raise InputError("Give the project's folder, and then what to add: shotcast add PROJECT pile.csv")
     if missing := [path for path in paths if not as_path(path).exists()]:
         raise InputError(f"There is no {missing[0]}. Check the path.")
-    found = opened(project, source, target=target, seed=seed, overlap=overlap, hold=hold)
+    found = opened(project, source, target=target, several=several, seed=seed, overlap=overlap, hold=hold)
     lines = [bring_in(found, path, source, random=random, by=by, skip_blank=skip_blank) for path in paths]
     status, screen = found.status(), console()
     screen.print(*map(text, lines), "", render_status(status), sep="\n")
@@ -90,6 +93,6 @@ def bring_in(project: Project, path: Path, source: Source, **options: object) ->
     console(stderr=True).print(
         bullets("Caveats", [str(note.message) for note in notes or () if note.category is UserWarning])
     )
-    new = len(project.labels().items() - labels.items())
+    new = sum(label != labels.get(name) for name, label in project.labels().items())
     taken = f" The encoder is {project.encoder}." if project.encoder != encoder else ""
     return f"{path}: added {count(len(project) - rows, 'row')} and {count(new, 'label')}.{taken}"

@@ -11,6 +11,8 @@ from shotcast.core.errors import InputError, listing
 
 NO_TAG = ("none", "no tag", "no tags")
 """What a person may type to say that no tag applies. A program writes an empty list."""
+UNKNOWN = "unknown_tags"
+"""The column of a project's table that lists the tags about which nobody was asked."""
 
 
 def is_name(cell: Any) -> bool:

@@ -1,6 +1,7 @@
 """Whatever is added to a project, as rows."""
 
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,16 @@ from shotcast.data.dataset import NEAR_COPIES, NO_GROUPS
 from shotcast.data.embeddings import Embeddings, Unlabelled
 from shotcast.data.features import Features
 from shotcast.data.modality import modality_of
+from shotcast.data.read.cells import labels_in
 from shotcast.data.read.frames import is_source, path_of
 from shotcast.data.read.images import UnreadableError
 from shotcast.data.read.in_memory import as_examples
 from shotcast.data.read.loading import read_either
-from shotcast.data.read.table import Table
+from shotcast.data.read.table import Table, is_missing
 from shotcast.data.rounds import Rounds
 from shotcast.data.rows import UNLABELLED, Layout, Reading, Rows
+from shotcast.data.tag_cells import UNKNOWN
+from shotcast.data.tags import as_tags
 from shotcast.project.history import as_label
 from shotcast.project.sheets import table_in, texts_of
 
@@ -31,13 +35,13 @@ TABLE = ("id", "example", "label", "role", "by", "time", "group", "id_in_source"
 """The columns of a project's own table."""
 
 
-def read_source(source: Any, *, embeds: bool, labels: Any = None, groups: Any = None, **options: Any) -> Rows:
+def read_source(source: Any, *, embeds: bool, several: bool = False, labels: Any = None, groups: Any = None, **options: Any) -> Rows:
     """A file's column is taken for labels only if it is named. With `embeds`, examples go before features."""
     check_options(options, Reading)
     if options.get("test") is not None or options.get("unlabelled") is not None:
         raise InputError("A project draws its own test rows, and takes one input at a time. Add each by itself.")
     if is_source(source):
-        rows = _from_table(source, embeds, options)
+        rows = _from_table(source, embeds, Layout(**options, labelled=None, several=several or None))
     elif options.keys() - {"group"} or options.get("group") not in (None, NO_GROUPS, NEAR_COPIES):
         raise InputError("Those options say how to read a file or a table. For a list or an array, give `labels`.")
     else:
@@ -49,9 +53,9 @@ def read_source(source: Any, *, embeds: bool, labels: Any = None, groups: Any = 
     return rows if labels is None else _with_labels(rows, labels)
 
 
-def _from_table(source: Any, embeds: bool, options: dict[str, Any]) -> Rows:
-    path, wanted = path_of(source), options.get("label") or options.get("metadata") is not None
-    layout = Layout(**options, labelled=None, guess_labels=bool(wanted))
+def _from_table(source: Any, embeds: bool, layout: Layout) -> Rows:
+    path, wanted = path_of(source), any(each is not None for each in (layout.label, layout.metadata, layout.tag))
+    layout = replace(layout, guess_labels=wanted)
     if (table := table_in(path, layout.encoding)) and all(table.called([name]) for name in TABLE):
         return _from_a_project(path, table, layout)
     if path.is_dir() and layout.label == FOLDERS:
@@ -71,11 +75,11 @@ def _from_a_project(path: Path, table: Table, layout: Layout) -> Rows:
         rows = replace(rows, values=(texts := list(map(unescaped, rows.values))), examples=texts)
     if not layout.label:
         return rows
-    labels, roles = (
-        list(map(unescaped, texts_of(table, table.named(layout.label, "--label")))),
-        np.array(texts_of(table, "role")),
-    )
+    column, roles = table.named(layout.label, "--label"), np.array(texts_of(table, "role"))
+    labels: Any = list(map(unescaped, texts_of(table, column)))
     blank = np.array(labels) == ""
+    if UNKNOWN in table.columns:
+        labels = labels_in(table, [column], replace(layout, label_case="keep", blank="unlabelled"))[0]
     rounds = Rounds(blank_random=int((blank & (roles == "random")).sum()))
     roles = np.where(blank, UNLABELLED, np.where(roles == "random", roles, "chosen"))
     return replace(_with_labels(rows, labels), roles=roles, rounds=rounds)
@@ -99,16 +103,14 @@ def _in_memory(source: Any) -> Rows:
 
 def _with_labels(rows: Rows, labels: Any) -> Rows:
     """None, NaN and an empty text are no label."""
-    if len(given := list(labels)) != len(rows):
+    matrix = as_tags(labels) if getattr(labels, "ndim", 1) == 2 else None
+    if len(given := list(matrix[0] if matrix else labels)) != len(rows):
         raise InputError(f"There are {len(rows):,} rows but {len(given):,} labels. Give one, or None, for each row.")
-    blank = np.array([str(label) in ("None", "nan", "<NA>", "") and not str.isalpha(_text(label)) for label in given])
-    whole = (int(label) if isinstance(label, float) and label.is_integer() else label for label in given)
-    names = [None if none else as_label(label) for label, none in zip(whole, blank, strict=True)]
-    return replace(rows, labels=np.array(names, object), roles=np.where(blank, UNLABELLED, "random"))
-
-
-def _text(label: Any) -> str:
-    return label if isinstance(label, str) else ""
+    blank = np.array([is_missing(label) or str(label) == "" for label in given])
+    filled = [int(each) if isinstance(each, float) and each.is_integer() else each for each in compress(given, ~blank)]
+    names, tags = np.full(len(given), None), as_tags(filled)
+    names[~blank] = np.fromiter(map(as_label, tags[0] if tags else filled), object)
+    return replace(rows, labels=names, roles=np.where(blank, UNLABELLED, "random"))
 
 
 def contents(rows: Rows) -> np.ndarray:

@@ -16,6 +16,7 @@ from shotcast.core.errors import InputError
 from shotcast.core.spreadsheets import write_csv
 from shotcast.data.checks import as_text, check_options
 from shotcast.data.rows import Reading
+from shotcast.data.tag_cells import UNKNOWN
 from shotcast.project.batches import import_labels, mark_random
 from shotcast.project.chunks import Embedded
 from shotcast.project.filled import check_holds_no_labels
@@ -97,16 +98,19 @@ def _present_names(history: History, since: int, typed: list[str]) -> list[str]:
 def write_table(store: Store, path: str | PathLike[str]) -> None:
     """Every row, with its label if it has one. No role is shown before its row has an answer, which a skip is."""
     with store.reading():
-        latest, traffic = History(store).latest, store.traffic
+        history, traffic, several = History(store), store.traffic, store.setting("several", False)
+        latest, tags = history.latest, history.tag_sets if several else {}
         query = "SELECT row FROM roles JOIN rows USING (row) JOIN batches USING (batch) WHERE role != 'chosen'"
         fair = set(store.column(f"{query} AND traffic = ?", traffic))
         rows = store.run("SELECT row, id, example, group_name, source_id, batch FROM rows ORDER BY row")
 
     def line(row: int, name: object, example: object, *rest: object) -> tuple[object, ...]:
+        if several:
+            rest = (*rest, tags[row].unknown if row in tags else None)
         if (answer := latest.get(row)) is None:
             return name, example, None, None, None, None, *rest
         when = datetime.fromtimestamp(answer.time, UTC).isoformat(timespec="seconds")
         return name, example, answer.label, "random" if row in fair else "chosen", answer.by, when, *rest
 
     check_holds_no_labels(Path(path).expanduser(), unless=TABLE)
-    write_csv(path, TABLE, (line(*row) for row in rows))
+    write_csv(path, (*TABLE, UNKNOWN) if several else TABLE, (line(*row) for row in rows))

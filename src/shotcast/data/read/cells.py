@@ -14,7 +14,7 @@ from shotcast.data.read.labels import blank_means_no_tag, no_labels, read_labels
 from shotcast.data.read.table import Table
 from shotcast.data.read.tag_tables import from_columns
 from shotcast.data.rows import Layout
-from shotcast.data.tag_cells import NO_TAG, is_name, listed, separators_in, tags_in
+from shotcast.data.tag_cells import NO_TAG, UNKNOWN, is_name, listed, separators_in, tags_in
 from shotcast.data.tags import TagSet
 
 Labels = tuple[np.ndarray, list[int], list[Caveat]]
@@ -71,6 +71,7 @@ def _not_names(table: Table, name: str, rows: list[int]) -> InputError:
 
 def labels_in(table: Table, columns: list[str], layout: Layout) -> Labels:
     several = layout.several or layout.separator not in (None, "none") or layout.blank == "no-tag"
+    several |= UNKNOWN in table.columns
     if columns[1:]:
         tags = from_columns(table, columns, layout)
     else:
@@ -109,7 +110,11 @@ def _tags(table: Table, name: str, layout: Layout) -> list[TagSet | None]:
         is_text = isinstance(tag, str | bytes)
         return unicodedata.normalize("NFC", as_text(tag)) if is_text else known.get(int(tag), int(tag))
 
-    return [None if cell is None else TagSet.of(named(tag) for tag in cell if not _blank(tag)) for cell in lists]
+    unknown = table.cells(UNKNOWN).tolist() if UNKNOWN in table.columns else [None] * len(lists)
+    return [
+        None if cell is None else TagSet.of((named(tag) for tag in cell if not _blank(tag)), listed(str(left_open)) or ())
+        for cell, left_open in zip(lists, unknown, strict=True)
+    ]
 
 
 def _parted(table: Table, cells: list[Any], layout: Layout) -> list[Any]:
