@@ -43,7 +43,9 @@ class Reference:
     def novelty(self, transform: Transform, features: Features, rows: np.ndarray) -> np.ndarray:
         """One less the cosine to the nearest fitted row."""
         parts = row_slices(len(rows), max(self.known_rows.shape), 1 << 21)
-        return np.concatenate([_least_gaps(self.place(transform, features, rows[part]), self.known_rows) for part in parts])
+        return np.concatenate(
+            [_least_gaps(self.place(transform, features, rows[part]), self.known_rows) for part in parts]
+        )
 
     def is_novel(self, transform: Transform, features: Features, rows: np.ndarray) -> np.ndarray:
         """Whether `novelty` passes the threshold. Most rows soon meet one that is near enough, and drop out."""

@@ -35,7 +35,9 @@ TABLE = ("id", "example", "label", "role", "by", "time", "group", "id_in_source"
 """The columns of a project's own table."""
 
 
-def read_source(source: Any, *, embeds: bool, several: bool = False, labels: Any = None, groups: Any = None, **options: Any) -> Rows:
+def read_source(
+    source: Any, *, embeds: bool, several: bool = False, labels: Any = None, groups: Any = None, **options: Any
+) -> Rows:
     """A file's column is taken for labels only if it is named. With `embeds`, examples go before features."""
     check_options(options, Reading)
     if options.get("test") is not None or options.get("unlabelled") is not None:

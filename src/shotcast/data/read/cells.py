@@ -112,7 +112,9 @@ def _tags(table: Table, name: str, layout: Layout) -> list[TagSet | None]:
 
     unknown = table.cells(UNKNOWN).tolist() if UNKNOWN in table.columns else [None] * len(lists)
     return [
-        None if cell is None else TagSet.of((named(tag) for tag in cell if not _blank(tag)), listed(str(left_open)) or ())
+        None
+        if cell is None
+        else TagSet.of((named(tag) for tag in cell if not _blank(tag)), listed(str(left_open)) or ())
         for cell, left_open in zip(lists, unknown, strict=True)
     ]
 

@@ -32,7 +32,9 @@ class NoLabelsError(InputError):
 
 def is_missing(cell: Any) -> bool:
     """An empty cell, as Python, NumPy and pandas write it."""
-    return cell is None or (isinstance(cell, float | np.floating) and math.isnan(cell)) or type(cell).__name__ == "NAType"
+    return (
+        cell is None or (isinstance(cell, float | np.floating) and math.isnan(cell)) or type(cell).__name__ == "NAType"
+    )
 
 
 def cell_kind(cell: Any) -> str:
