@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import sqlite3
 import threading
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -66,10 +68,33 @@ CREATE TABLE vectors (  -- of tags' names, and of rows through a tuned encoder
 );
 CREATE TABLE classifiers (batch INTEGER PRIMARY KEY, file TEXT NOT NULL, frozen_at INTEGER NOT NULL, time REAL);
 """
+_TABLES = re.findall(r"CREATE TABLE (\w+)", _SCHEMA)
+# Only our own connections have these triggers, so a change by anything else leaves a table at odds with its checksum.
+_TRIGGER = """CREATE TEMP TRIGGER {table}_{event} AFTER {event} ON {table}
+    BEGIN UPDATE checksums SET total = total {change} WHERE name = '{table}'; END"""
 
 
 def is_project(path: str | os.PathLike[str]) -> bool:
     return os.path.isfile(os.path.join(os.path.expanduser(path), DATABASE))
+
+
+def _digest(*cells: object) -> int:
+    return zlib.crc32(ascii([(zlib.crc32(cell),) if type(cell) is bytes else cell for cell in cells]).encode())
+
+
+def _digest_of(connection: sqlite3.Connection, table: str, row: str) -> str:
+    columns = (f"{row}.{name}" for _, name, *_ in connection.execute(f"PRAGMA table_info({table})"))
+    return f"digest({', '.join(columns)})"
+
+
+def _keep_checksums(connection: sqlite3.Connection) -> None:
+    connection.create_function("digest", -1, _digest, deterministic=True)
+    connection.execute("PRAGMA recursive_triggers = ON")  # or REPLACE would not count as a deletion
+    connection.execute("CREATE TABLE IF NOT EXISTS checksums (name TEXT PRIMARY KEY, total INTEGER NOT NULL)")
+    for table in _TABLES:
+        new, old = f"+ {_digest_of(connection, table, 'NEW')}", f"- {_digest_of(connection, table, 'OLD')}"
+        for event, change in {"INSERT": new, "DELETE": old, "UPDATE": new + old}.items():
+            connection.execute(_TRIGGER.format(table=table, event=event, change=change))
 
 
 class Store:
@@ -80,7 +105,21 @@ class Store:
         self._local = threading.local()
         if not is_project(self.folder):
             self._create()
-        PROJECT.upgrade({}, self.value("PRAGMA user_version"), self.folder)
+        self._check()
+
+    def _check(self) -> None:
+        """SQLite notices no changed value, and one could move a label or make up a promise."""
+        for table in _TABLES:
+            with self._explained():
+                total = f"SELECT coalesce(sum({_digest_of(self._connection, table, table)}), 0) FROM {table}"
+            whole = self.value(f"SELECT total = ({total}) FROM checksums WHERE name = ?", table)
+            if whole is None:
+                self.run(f"INSERT OR IGNORE INTO checksums VALUES (?, ({total}))", table)
+            elif not whole:
+                raise InputError(
+                    f"{self.folder / DATABASE} is damaged, or another program has changed its table {table!r}. Put "
+                    "back a copy. Or, to take it as it is, with figures that may be wrong, drop its table 'checksums'."
+                )
 
     def _create(self) -> None:
         check_writable(self.folder / DATABASE)
@@ -108,6 +147,8 @@ class Store:
             address = f"{(self.folder / DATABASE).as_uri()}?mode=rw"
             connection = sqlite3.connect(address, timeout=_WAIT, isolation_level=None, uri=True)
             connection.execute("PRAGMA synchronous = FULL")
+            PROJECT.upgrade({}, connection.execute("PRAGMA user_version").fetchone()[0], self.folder)
+            _keep_checksums(connection)
             self._local.connection, self._local.process = connection, os.getpid()
         return self._local.connection
 
