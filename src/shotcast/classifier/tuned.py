@@ -9,12 +9,15 @@ import numpy as np
 
 from shotcast.core.caveats import Caveat, Kind
 from shotcast.core.errors import InputError, count
+from shotcast.core.limits import check_limit
 from shotcast.core.results import Progress
+from shotcast.data.dataset import Dataset
 from shotcast.data.features import Features
-from shotcast.data.modality import modality_of
+from shotcast.data.modality import Modality, modality_of
 from shotcast.data.provenance import Provenance
 from shotcast.data.rows import Rows
 from shotcast.data.split import Split
+from shotcast.data.task import Task
 from shotcast.encoding.embedding import kept_examples
 from shotcast.encoding.encoder import FINAL, Options
 from shotcast.encoding.models import as_model, tuned_model
@@ -31,7 +34,11 @@ from shotcast.measuring.reference import Reference, gaps, threshold_of
 from shotcast.measuring.safeguards import Safeguards, safeguard
 from shotcast.measuring.tuning import Tuning, held_out_cdnv
 
-_FEWEST_GROUPS, _MOST_ROWS, _FAIR_ROWS = 10, 20_000, 500
+FEWEST_GROUPS = 10
+_NOT_KEPT = Caveat(
+    Kind.TUNING_NOT_KEPT,
+    "Tuning did not help on held-out rows, so the frozen encoder is kept. The figures allow for that choice.",
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -55,12 +62,11 @@ class _Tunings:
         check_tunable(self.base)
 
     def _rows(self, rows: np.ndarray) -> Rows:
-        return Rows([self.examples[row] for row in rows], provenance=Provenance(modality=self.modality.name))
+        return examples_as_rows(self.modality, [self.examples[row] for row in rows])
 
     def without(self, mask: np.ndarray, turn: int, turns: int) -> Tuned:
-        task, labels = self.sample.task, self.sample.labels[~mask]
-        task, labels, _ = task.narrowed(labels)
-        targets = np.where(task.asked(labels), task.targets(labels), np.nan)
+        task = self.sample.task
+        targets = targets_of(task, self.sample.labels[~mask])
         told = self.progress and partial(_tell, self.progress, turn, turns)
         rows = self._rows(self.sample.rows[~mask])
         return tune(rows, targets, self.base, self.options, several=not task.exclusive, progress=told)
@@ -71,6 +77,24 @@ class _Tunings:
         if len(found) < len(rows):
             raise InputError(f"Some examples can no longer be read. {' '.join(found.caveats)} Put them back.")
         return found
+
+
+def examples_as_rows(modality: Modality, examples: Sequence[Any]) -> Rows:
+    return Rows(list(examples), provenance=Provenance(modality=modality.name))
+
+
+def targets_of(task: Task, labels: np.ndarray) -> np.ndarray:
+    """As `tune` takes them."""
+    task, labels, _ = task.narrowed(labels)
+    return np.where(task.asked(labels), task.targets(labels), np.nan)
+
+
+def with_tuned_features(data: Dataset, rows: np.ndarray, values: np.ndarray, tuned: Tuned) -> Dataset:
+    """The other rows get zeros, which take no memory until they are read."""
+    every = np.zeros((len(data), values.shape[1]), np.float32)
+    every[rows] = values
+    origin = replace(data.provenance, tuning=tuned.digest)
+    return replace(data, features=_layered(every, data.features), provenance=origin)
 
 
 def _tell(progress: Progress, turn: int, turns: int, done: int, total: int) -> None:
@@ -101,11 +125,12 @@ def fit_tuned(split: Split, learner: Learner, tuner: Tuner) -> tuple[FitEvidence
     )
     if not tuning.kept:
         evidence = replace(frozen, fitted=fitted)
-        note = "Tuning did not help on held-out rows, so the frozen encoder is kept. The figures allow for that choice."
-        return evidence, _noting(safeguard(evidence), tuning, Caveat(Kind.TUNING_NOT_KEPT, note)), None
+        return evidence, _noting(safeguard(evidence), tuning, _NOT_KEPT), None
 
     weights = tunings.without(np.zeros(len(sample), bool), len(masks), turns)
-    split = _through(split, tunings, weights)
+    rows = split.worth_embedding()
+    data = with_tuned_features(split.data, rows, tunings.embedded(weights, rows).values, weights)
+    split = replace(split.after_tuning(data, rows, split.fitted), scored=split.scored)  # the folds score those
     final = replace(fitted.sample, features=split.data.features)
     (fit,) = held_out.fixed_fits(frozen.fitted, final, only=best - 1)
     scorer = replace(fitted.scorer, function=fit.function)
@@ -119,31 +144,36 @@ def fit_tuned(split: Split, learner: Learner, tuner: Tuner) -> tuple[FitEvidence
     return evidence, _noting(kept, tuning, Caveat(Kind.TUNED_IN_FOLDS, note)), weights
 
 
+def fit_either(split: Split, tuned_split: Split, learner: Learner) -> tuple[FitEvidence, Safeguards]:
+    """Through the frozen encoder, or one that was tuned on some of the rows, as the other rows decide."""
+    frozen, sample = FitEvidence.of(split, learner), learner.sample(tuned_split)
+    if len(np.unique(sample.folds.groups[sample.telling])) < FEWEST_GROUPS or sample.folds.sizes.max() > LARGEST_GROUP:
+        return frozen, safeguard(frozen)
+    tuned, masks = FitEvidence.of(tuned_split, learner), held_out.folds_for_choosing(sample)
+    held = np.any(masks, axis=0)
+    among = [held_out.Candidate.of(each.fitted, np.flatnonzero(held)) for each in (frozen, tuned)]
+    best, fitted = held_out.chosen(among, masks)
+    before, after = (held_out_cdnv([(mask, each.fitted.sample) for mask in masks]) for each in (frozen, tuned))
+    tuning = Tuning(
+        kept=best > 0, folds=1, frozen=among[0].score, tuned=among[1].score, cdnv_before=before, cdnv_after=after
+    )
+    evidence = replace(tuned, fitted=replace(fitted, refits=False)) if tuning.kept else replace(frozen, fitted=fitted)
+    return evidence, _noting(safeguard(evidence), tuning, *(() if tuning.kept else (_NOT_KEPT,)))
+
+
 def _checked(split: Split, learner: Learner) -> Sample:
     if learner.head != AUTO:
         raise InputError("A tuned encoder goes with the auto head. Leave out the head.")
     sample = learner.sample(split)
     groups = len(np.unique(sample.folds.groups[sample.telling]))
-    if groups < _FEWEST_GROUPS or sample.folds.sizes.max() > LARGEST_GROUP or len(sample) > _MOST_ROWS:
+    check_limit("rows to tune on", len(sample))
+    if groups < FEWEST_GROUPS or sample.folds.sizes.max() > LARGEST_GROUP:
         raise InputError(
-            f"Tuning takes {_FEWEST_GROUPS} to {_MOST_ROWS:,} labelled rows that are new to the encoder, in groups of "
+            f"Tuning takes at least {FEWEST_GROUPS} labelled rows that are new to the encoder, in groups of "
             f"at most {LARGEST_GROUP:,}. These are {count(len(sample), 'row')}, with {count(groups, 'new group')}. "
             "Change the rows, or leave out tuning."
         )
     return sample
-
-
-def _through(split: Split, tunings: _Tunings, weights: Tuned) -> Split:
-    """With the tuned features. Of the unlabelled rows only a fair few are embedded, and the rest say nothing."""
-    data, fair = split.data, np.random.default_rng(0).permutation(split.unseen_by_the_chooser())[:_FAIR_ROWS]
-    new = np.union1d(split.test, fair)
-    rows = np.union1d(np.flatnonzero(data.known), new)
-    found, values = tunings.embedded(weights, rows), np.zeros((len(data), data.features.whole.dimensions), np.float32)
-    values[rows] = found.values
-    origin = replace(data.provenance, tuning=found.provenance.tuning)
-    data = replace(data, features=_layered(values, data.features), provenance=origin)
-    unseen = np.setdiff1d(new, np.flatnonzero(np.isin(split.groups, split.groups[split.fitted])))
-    return replace(split.without_neighbours(), data=data, tuned_on=np.setdiff1d(np.arange(len(data)), unseen))
 
 
 def _novelty_threshold(reference: Reference, folds: list[tuple[np.ndarray, Sample]]) -> float | None:
@@ -156,5 +186,5 @@ def _novelty_threshold(reference: Reference, folds: list[tuple[np.ndarray, Sampl
     return threshold_of(np.concatenate(found), reference)
 
 
-def _noting(kept: Safeguards, tuning: Tuning, caveat: Caveat) -> Safeguards:
-    return replace(kept, tuning=tuning, caveats=(caveat, *kept.caveats))
+def _noting(kept: Safeguards, tuning: Tuning, *caveats: Caveat) -> Safeguards:
+    return replace(kept, tuning=tuning, caveats=(*caveats, *kept.caveats))

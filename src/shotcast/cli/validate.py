@@ -9,7 +9,7 @@ from shotcast.classifier.scoring import validate_stored
 from shotcast.cli.inputs import Source, stored_tests
 from shotcast.cli.learning import HeadName, Learning
 from shotcast.cli.progress import progress_bar
-from shotcast.cli.saving import save
+from shotcast.cli.saving import check_outputs, save
 from shotcast.core.errors import InputError, fraction
 from shotcast.learning.heads import Head
 from shotcast.report.terminal.style import console, text
@@ -65,14 +65,18 @@ def validate(
     if target is not None:
         fraction("--target", target)
     paths = [path, *sheets]
-    emb = learning.read(paths, source, [json, html])
-    result = model.measure(*learning.fit(emb, chosen, source), target)
+    project = learning.project(paths, source)
+    if project and head == "auto" and learning == Learning():
+        check_outputs(json, html)
+        result = project.validate(target)
+    else:
+        result = model.measure(*learning.fit(learning.read(paths, source, [json, html]), chosen, source), target)
     named = None if head == "auto" else head  # both commands default to it
     command = learning.command("validate", paths, source, head=named, alpha=alpha, target=target)
     fit_command = learning.command("fit", paths, source, head=named, alpha=alpha, out="model.classifier")
-    if project := learning.project([path], source):
+    if project:
         project.note_guesses(result)
-        if project.target and target in (None, project.target):
+        if (project.target or project.min_recall) and target in (None, project.target):
             result = replace(result, advice=project.status().advice)
     save(result, json, html, command=command, fit_command=fit_command)
     screen = console()

@@ -8,6 +8,7 @@ LIMITS = {
     "classes": 100_000,
     "episodes": 10_000_000,
     "suggestions": 5000,
+    "rows to tune on": 20_000,
     "pixels": 175_000_000,
 }
 _REMEDIES = {
@@ -16,6 +17,7 @@ _REMEDIES = {
     "classes": "Check that the labels are not row ids, or use a random sample of the classes.",
     "episodes": "Far fewer already leave the data, not the episodes, as the limit on precision.",
     "suggestions": "Smaller rounds choose better, since each learns from the labels so far.",
+    "rows to tune on": "Tune on fewer, or leave out tuning: with so many labels it adds little.",
     "pixels": "Scale the image down first.",
 }
 

@@ -15,6 +15,7 @@ from shotcast.encoding.encoder import Encoder, Model
 
 _KEYS, _WEIGHTS = "tuned.keys", "tuned.weights."
 TUNABLE = ("sentence-transformers", "transformers", "timm")
+WHAT_TUNES = "Tuning takes a sentence-transformers, transformers or timm model with its torch weights, as --encoder."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,10 +54,7 @@ def check_tunable(model: Model) -> None:
     """This loads the model, which then stays loaded."""
     encoder = model.load()
     if encoder.module is None or encoder.settings.get("library") not in TUNABLE:
-        raise InputError(
-            f"{model.name} cannot be tuned: only sentence-transformers, transformers and timm models can, with their "
-            "torch weights. Give one of those as --encoder, or leave out --tune."
-        )
+        raise InputError(f"{model.name} cannot be tuned. {WHAT_TUNES}")
 
 
 def copied(encoder: Encoder) -> Encoder:

@@ -20,11 +20,24 @@ _FOLDS, _ENOUGH_ROWS, _FEWEST_FAIR = 5, 1000, 10
 
 def folds_for_tuning(sample: Sample) -> list[np.ndarray]:
     """Masks of whole groups, each about a fifth of the rows at most. Chosen rows are never scored, so they stay in."""
+    positions = _to_hold_out(sample)
+    return _masks(sample, positions, max(math.ceil(_FOLDS * len(positions) / len(sample)), 2))
+
+
+def folds_for_choosing(sample: Sample) -> list[np.ndarray]:
+    """Where the encoder was tuned on none of the rows that are held out, and a fold costs nothing."""
+    return _masks(sample, _to_hold_out(sample), _FOLDS)
+
+
+def _to_hold_out(sample: Sample) -> np.ndarray:
     scored = sample.fair & sample.telling
     scored = scored if scored.sum() >= _FEWEST_FAIR else sample.telling
     positions = sample.folds.with_their_groups(np.flatnonzero(scored))
-    positions = positions[sample.telling[positions]]
-    number, folds = max(math.ceil(_FOLDS * len(positions) / len(sample)), 2), np.full(len(sample), -1)
+    return positions[sample.telling[positions]]
+
+
+def _masks(sample: Sample, positions: np.ndarray, number: int) -> list[np.ndarray]:
+    folds = np.full(len(sample), -1)
     folds[positions] = sample.folds.take(positions).into(number)
     masks = [folds == fold for fold in range(min(number, math.ceil(_ENOUGH_ROWS * number / len(positions))))]
     return [mask for mask in masks if mask.any()]

@@ -31,6 +31,8 @@ Reason: TypeAlias = Literal[
 FEWEST_FAIR, FAIR_TO_GIVE_UP, _STEADY = 30, 80, 220
 LIKELY, _STILL_LIKELY = 0.8, 0.65
 """The chance of a proof that makes a classifier ready, and that keeps it so, lest the advice flicker."""
+_LITTLE, _GOOD = 0.03, 0.9
+"""What twice the labels add to a curve that has flattened; and a figure that needs no other remedy."""
 _SMALLEST_TEST = 20
 _TEST_SIZES = np.unique(np.geomspace(_SMALLEST_TEST, 2000, 60).round())
 
@@ -145,6 +147,15 @@ def advise(measured: Measured | None, growth: Growth | None, now: Standing) -> A
         test_rows=best.test_rows,
         chance=best.chance,
     )
+
+
+def has_flattened(advice: Advice, measured: Measured | None, growth: Growth | None) -> bool:
+    """Whether labels alone seem not to reach the target; or with none, would add little to a middling figure."""
+    if advice.reason == "ceiling":
+        return True
+    if advice.reason not in ("no_target", "unsure") or not (measured and growth) or measured.rows < FEWEST_FAIR:
+        return False
+    return _ahead(growth, growth.now.rows).accuracy < min(growth.now.accuracy + _LITTLE, advice.target or _GOOD)
 
 
 def size_of_test(measured: Measured, growth: Growth | None, now: Standing) -> int:

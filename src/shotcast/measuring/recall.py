@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import scipy
@@ -137,7 +138,7 @@ def advise_on_recall(found: Sequence[Catch], unseen: Sequence[Label], now: Stand
         return now.advice("out_of_reach", "no_rows", rare=rare.label, test_rows=needed, class_rows=rows)
 
     def advice(catch: Catch) -> partial[Advice]:
-        about = {"rare": catch.label, "class_rows": round(size * catch.share), "price": catch.precision}
+        about: dict[str, Any] = {"rare": catch.label, "class_rows": round(size * catch.share), "price": catch.precision}
         return partial(now.advice, test_rows=size, chance=chance, **about)
 
     unsure = rare.rows < _FEWEST_OF_THE_CLASS or chance < LIKELY

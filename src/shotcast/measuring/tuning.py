@@ -14,6 +14,7 @@ class Tuning(Result):
     kept: bool
     """If not, the frozen encoder did as well, and the classifier uses that."""
     folds: int
+    """How many tunings the figures rest on."""
     frozen: float
     tuned: float
     """The accuracy, or micro-F1, of each on the same held-out rows. The headline allows for choosing between them."""

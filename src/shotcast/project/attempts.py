@@ -3,7 +3,7 @@
 import json
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from shotcast.classifier.stored import read_classifier, write_classifier
 from shotcast.core.errors import InputError, count
 from shotcast.core.results import Label
 from shotcast.data.checks import as_text
+from shotcast.data.dataset import Dataset
 from shotcast.data.rounds import Rounds
 from shotcast.project import goals
 from shotcast.project.books import Books
@@ -116,7 +117,7 @@ def freeze(store: Store, attempt: Attempt, model: Model, event: int) -> None:
     store.run(query, keep(store, model), event, attempt.attempt)
 
 
-def close(store: Store, attempt: Attempt, books: Books) -> None:
+def close(store: Store, attempt: Attempt, books: Books, as_seen_by: Callable[[Model, Dataset], Dataset]) -> None:
     """The one look. A skipped row counts as an error, and so does one whose label leaves a tag open."""
     numbers, past = test_rows(store, attempt), books.history
     model, bound = stored(store, attempt.file, attempt.frozen_at, past), 1.0
@@ -126,7 +127,7 @@ def close(store: Store, attempt: Attempt, books: Books) -> None:
     wanted, guaranteed = attempt.asked(past), 0
     model = replace(model, settings=replace(model.settings, aims=goals.aims_among(wanted, model.classes.tolist())))
     if answered:
-        data = books.embedded.data.take(books.embedded.rows(answered))
+        data = as_seen_by(model, books.embedded.data.take(books.embedded.rows(answered)))
         data = data.labelled(
             np.arange(len(data)), [as_label(answers[number].label) for number in answered], ["test"] * len(data)
         )

@@ -136,6 +136,11 @@ class Books:
     def split(self) -> Split:
         return split_of(self.data)
 
+    @property
+    def reserved(self) -> np.ndarray:
+        """By row of `data`, of any traffic."""
+        return np.pad(self.embedded.reserved, (0, len(self.data) - len(self.embedded.reserved)))
+
     def for_the_chooser(self) -> Split:
         hidden = self.embedded.reserved & self.in_traffic
         return self.split.for_the_chooser(np.pad(hidden, (0, len(self.data) - len(hidden))))

@@ -61,9 +61,9 @@ class Encoders:
             self._weights = {name: self._weights[name] for name in list(self._weights)[-1:]} | {file: tuned}
         return self._weights[file] if file else None
 
-    def keep(self, tuned: Tuned, **more: np.ndarray) -> str:
+    def keep(self, tuned: Tuned) -> str:
         file = f"weights/{secrets.token_hex(6)}.safetensors"
-        write_versioned(self.store.folder / file, WEIGHTS, tuned.arrays() | more, {})
+        write_versioned(self.store.folder / file, WEIGHTS, tuned.arrays(), {})
         return file
 
     def for_the_pile(self) -> Embedder:

@@ -3,9 +3,10 @@
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
-from shotcast.classifier.model import Model, Settings, frozen, measure, prove
+from shotcast.classifier.model import Model, Settings, frozen, measure, model_of, prove
+from shotcast.classifier.tuned import fit_either
 from shotcast.core.errors import InputError
 from shotcast.core.results import Label
 from shotcast.data.read.examples import text_rows
@@ -14,7 +15,7 @@ from shotcast.learning.learner import Learner
 from shotcast.measuring.outcomes import FitEvidence
 from shotcast.measuring.recall import Catch, catches
 from shotcast.measuring.validation import Validation
-from shotcast.project import attempts, goals, service
+from shotcast.project import attempts, goals, service, tuning
 from shotcast.project.books import Books
 from shotcast.project.chunks import Embedded, load_embedded
 from shotcast.project.encoders import Encoders
@@ -80,7 +81,7 @@ class Present:
             data, recalls = books.data, goals.recalls_of(self.store, books.history)
             labels = books.labels, data.roles.tobytes(), data.rounds, data.task, len(data), books.event
             attempt = attempts.next_number(self.store)
-            key = books.embedded, labels, target, recalls, attempt
+            key = books.embedded, labels, target, recalls, attempt, self.store.setting("tuning")
             if self._fitted[0] != key:
                 model, evidence = self._frozen(books, recalls)
                 # What a promise would take is said for the next try's share of delta.
@@ -97,8 +98,12 @@ class Present:
     ) -> tuple[Model, FitEvidence]:
         aims = goals.aims_among(recalls, books.taught)
         settings = Settings(Learner(AUTO), min_precision, self.store.setting("delta"), aims)
+        weights = self.encoders.weights("came tuned")
+        if found := tuning.tuned_split(self.encoders, books.split):
+            evidence, kept = fit_either(books.split, found[0], settings.learner)
+            return model_of(evidence, kept, settings, found[1] if kept.tuning and kept.tuning.kept else weights)
         model, evidence = frozen(books.split, settings)
-        return replace(model, tuned=self.encoders.weights("came tuned")), evidence
+        return replace(model, tuned=weights), evidence
 
     def close_test(self) -> None:
         """Freeze the open test's classifier if that was cut off, and look at its rows if all have an answer."""
@@ -113,4 +118,4 @@ class Present:
                 test, books = attempts.open_attempt(store), self.books()
                 ready = test and not attempts.unanswered(store, test)
             if test and books and ready:
-                attempts.close(store, test, books)
+                attempts.close(store, test, books, partial(tuning.as_seen_by, self.encoders))

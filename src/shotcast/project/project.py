@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from shotcast.classifier.model import Model
+from shotcast.classifier.model import Model, measure
 from shotcast.classifier.predictions import Prediction
 from shotcast.classifier.predictor import Predictor
 from shotcast.core.errors import InputError, count, whole_number
@@ -23,8 +23,22 @@ from shotcast.data.modality import Modality, Preview
 from shotcast.data.rows import Rows
 from shotcast.data.tags import TagSet
 from shotcast.encoding.encoder import Options
+from shotcast.encoding.tuned import WHAT_TUNES
+from shotcast.measuring.tuning import Tuning
 from shotcast.measuring.validation import Validation
-from shotcast.project import ahead, attempts, goals, guesses, history, offers, proving, requests, search, transfers
+from shotcast.project import (
+    ahead,
+    attempts,
+    goals,
+    guesses,
+    history,
+    offers,
+    proving,
+    requests,
+    search,
+    transfers,
+    tuning,
+)
 from shotcast.project.batches import add_rows
 from shotcast.project.blank import check_filled
 from shotcast.project.embedding import embed_waiting
@@ -375,6 +389,12 @@ class Project:
             self.note_guesses(found.validation)
         return found
 
+    def validate(self, target: float | None = None) -> Validation:
+        """Of the classifier of this moment, however early it is, and towards any target."""
+        if (moment := self._present.moment()) is None:
+            raise InputError(TOO_EARLY)
+        return moment.validation if target is None else measure(moment.model, moment.evidence, target)
+
     def disputed(self, count: int = 20) -> list[Guess]:
         """The labels that the classifier of the last status contradicts most, and that nobody has checked since."""
         moment = self._present.last_moment or self._present.moment()
@@ -392,6 +412,24 @@ class Project:
         model, found = moment.model, self._encoders.of_text(text, moment.model.tuned)
         guesses.note_text(self._store, text.strip())
         return Predictor(model, self._encoders.embedder(model.tuned)).label(found)[0]
+
+    @property
+    def can_tune(self) -> bool:
+        return tuning.can_tune(self._encoders)
+
+    def tune(self, *, progress: Progress | None = None) -> Tuning | None:
+        """Tune the encoder on the labelled rows outside the reserve. Labelling can go on meanwhile.
+
+        From then on the random rows choose between the tuned and the frozen encoder, and the figures allow for that.
+        """
+        if not self.can_tune:
+            raise InputError(f"{self.encoder or 'A file of features'} cannot be tuned. {WHAT_TUNES}")
+        with self._store.lock("tuning"):
+            if (books := self._present.named_books()) is None or not books.can_fit:
+                raise InputError(TOO_EARLY)
+            tuning.tune(self._encoders, books, progress)
+        moment = self._present.moment()
+        return moment.validation.tuning if moment else None
 
     def prove(self, size: int | None = None, *, min_precision: float | None = None) -> int:
         """Freeze the classifier, and draw its test. `next` then gives the test's rows, until all have an answer.

@@ -11,7 +11,7 @@ from shotcast.data.checks import as_text
 from shotcast.data.dataset import TEST
 from shotcast.data.rounds import Rounds
 from shotcast.data.task import Tags, Task
-from shotcast.measuring.advice import Advice, Standing, advise
+from shotcast.measuring.advice import Advice, Standing, advise, has_flattened
 from shotcast.measuring.outcomes import Evidence
 from shotcast.measuring.paired import Paired, paired
 from shotcast.measuring.promises import Guarantee
@@ -19,8 +19,9 @@ from shotcast.measuring.rates import LEFT_OUT
 from shotcast.measuring.recall import advise_on_recall
 from shotcast.measuring.thresholds import Threshold
 from shotcast.measuring.validation import Validation
-from shotcast.project import attempts, goals, rechecks
+from shotcast.project import attempts, goals, rechecks, tuning
 from shotcast.project.books import Books
+from shotcast.project.encoders import Encoders
 from shotcast.project.history import Agreement, History
 from shotcast.project.offers import OPEN, random_share
 from shotcast.project.present import Moment
@@ -139,8 +140,9 @@ def standing_of(store: Store, books: Books | None, waiting: int) -> Standing:
 
 
 def advice_for(
-    store: Store, past: History, moment: Moment | None, validation: Validation | None, now: Standing
+    encoders: Encoders, past: History, moment: Moment | None, validation: Validation | None, now: Standing
 ) -> Advice:
+    store = encoders.store
     if test := attempts.open_attempt(store):
         left, size = attempts.unanswered(store, test), len(attempts.test_rows(store, test))
         return now.advice("testing", "test_open", more=left, test_rows=size)
@@ -161,10 +163,12 @@ def advice_for(
         advice = advise(validation.measured, validation.growth, now) if validation else advise(None, None, now)
     if advice.kind != now.earlier:
         store.set(advice=advice.kind)
+    if validation and not store.setting("tuning") and tuning.can_tune(encoders):
+        return replace(advice, tune=has_flattened(advice, validation.measured, validation.growth))
     return advice
 
 
-def compared(old: Model, since: int, books: Books, evidence: Evidence) -> Paired | None:
+def compared(encoders: Encoders, old: Model, since: int, books: Books, evidence: Evidence) -> Paired | None:
     """The old classifier was fitted or tested on the labels up to event `since`."""
     first_events, numbers, split = books.history.first_events, books.embedded.numbers, books.split
     seen = books.embedded.rows([number for number, event in first_events.items() if event <= since])
@@ -172,7 +176,7 @@ def compared(old: Model, since: int, books: Books, evidence: Evidence) -> Paired
     if len(rows) < FEWEST_SCORED:
         return None
     data = replace(books.data.take(rows), roles=np.full(len(rows), TEST, np.uint8), repeats=True)
-    theirs = replace(evidence_for(old, data).test, rows=rows)
+    theirs = replace(evidence_for(old, tuning.as_seen_by(encoders, old, data)).test, rows=rows)
     skips = (answer for answer in books.history.latest.values() if answer.label is None and answer.event > since)
     blanks = int(np.isin(numbers[books.fair], [answer.row for answer in skips]).sum())
     return paired((CURRENT, IN_SERVICE), evidence.random, theirs, blanks=blanks, discount=LEFT_OUT)

@@ -21,8 +21,11 @@ def status_of(present: Present, encoder: str | None) -> Status:
         note = f"{count(waiting, 'row')} are not embedded yet, and take no part. Add the same input again."
         caveats.append(Caveat(Kind.NOT_EMBEDDED, note))
     tries = [each for each in attempts.attempts(store) if each.traffic == store.traffic]
+    comparison = None
+    if used and moment:
+        comparison = status.compared(present.encoders, used.model, used.since, moment.books, moment.evidence)
     return Status(
-        advice=status.advice_for(store, past, moment, validation, status.standing_of(store, books, waiting)),
+        advice=status.advice_for(present.encoders, past, moment, validation, status.standing_of(store, books, waiting)),
         validation=validation,
         guarantee=proved.model.kept().guarantee if proved else None,
         tries=tuple(each.error_bound for each in tries if not each.recalls),
@@ -30,7 +33,7 @@ def status_of(present: Present, encoder: str | None) -> Status:
         recall_tries=tuple(
             None if each.guaranteed is None else bool(each.guaranteed) for each in tries if each.recalls
         ),
-        comparison=status.compared(used.model, used.since, moment.books, moment.evidence) if used and moment else None,
+        comparison=comparison,
         agreement=agreement(store, past),
         batches=status.batches_of(store),
         rows={

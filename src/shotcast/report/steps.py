@@ -61,6 +61,8 @@ def advised(advice: Advice, result: Validation | None) -> Step:
             kind, headline = "absent", "Set a target"
         case "too_early":
             kind, headline = "absent", headline if advice.more else "Add rows"
+        case "class_unseen":
+            kind, headline = "absent", "Find the class"
         case "no_rows":
             kind, headline = "absent", "Add rows"
     return Step(kind, headline, sentence(advice, result))

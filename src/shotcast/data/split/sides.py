@@ -13,7 +13,7 @@ from shotcast.data.split.folds import Folds
 from shotcast.data.split.grouping import Grouping, grouping_of
 from shotcast.data.split.reserve import FIRST_SHARE, Reserve
 
-_ENOUGH_FAIR_ROWS = 100
+_ENOUGH_FAIR_ROWS, _FAIR_ROWS_TO_EMBED = 100, 500
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -113,6 +113,23 @@ class Split:
         hidden[self.scored] = data.rounds.last > 0 if data.turns is None else data.turns[self.scored] > 0
         fitted = self.fitted[~hidden[self.fitted]]
         return replace(self, fitted=fitted, scored=fitted[:0], neighbours=fitted[:0])
+
+    def beside(self, reserved: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The fitted rows that share no group with a `reserved` row; and the others."""
+        shared = np.isin(self.groups[self.fitted], self.groups[reserved])
+        return self.fitted[~shared], self.fitted[shared]
+
+    def worth_embedding(self) -> np.ndarray:
+        """Through a tuned encoder: the labelled rows and a fair few others, which stay the same as labels come."""
+        fair, draws = self.unseen_by_the_chooser(), np.random.default_rng(0).random(len(self.data))
+        return np.union1d(np.flatnonzero(self.data.known), fair[np.argsort(draws[fair])[:_FAIR_ROWS_TO_EMBED]])
+
+    def after_tuning(self, data: Dataset, embedded: np.ndarray, tuned_on: np.ndarray) -> Split:
+        """With other features, which only the `embedded` rows have. The rest say nothing."""
+        silent = np.isin(self.groups, self.groups[np.append(tuned_on, self.tuned_on)])
+        silent[np.setdiff1d(np.arange(len(data)), embedded)] = True
+        scored = self.scored[~silent[self.scored]]
+        return replace(self.without_neighbours(), data=data, scored=scored, tuned_on=np.flatnonzero(silent))
 
     def without_chosen_rows(self) -> Split:
         return replace(self, fitted=self.scored)

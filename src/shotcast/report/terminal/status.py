@@ -18,7 +18,7 @@ def render_status(status: Status) -> Group:
         section(
             f"So far: {sizes(status)}",
             *(standing(found) if found else ()),
-            steps.more_labels(found) if found and not status.advice.target else None,
+            steps.more_labels(found) if found and not (status.advice.target or status.advice.min_recall) else None,
             text(advice.sentence(status.advice, found), "bold"),
             rows_out(status),
         ),
@@ -59,9 +59,11 @@ def tries(status: Status) -> list[str]:
     figure = figure_of(status)
     name = "an error of " if figure == "accuracy" else scoring(figure)
     outcomes = ["no result" if bound is None else name + proved(bound, figure) for bound in status.tries]
+    recalls = [{None: "no result", True: "proved", False: "not proved"}[each] for each in status.recall_tries]
     if status.advice.kind == "testing":
-        outcomes[-1:] = ["open"]
-    return [f"Try {number}: {outcome}" for number, outcome in enumerate(outcomes, 1)]
+        (recalls if status.advice.min_recall and recalls else outcomes)[-1:] = ["open"]
+    kinds = ("", outcomes), (" at the recall", recalls)
+    return [f"Try {number}{at}: {outcome}" for at, each in kinds for number, outcome in enumerate(each, 1)]
 
 
 def agreement(status: Status) -> str | None:

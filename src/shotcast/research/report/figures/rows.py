@@ -65,7 +65,7 @@ def ladder_figure(ladder: Ladder, narrow: bool = False) -> Figure:
 
 
 def ranking_figure(subject: Ranking | Sequence[Candidate], narrow: bool = False) -> Figure:
-    ranked = subject.standings if isinstance(subject, Ranking) else subject
+    ranked: Sequence[Any] = subject.standings if isinstance(subject, Ranking) else subject
     figure, axes = _rows([found.name for found in ranked], narrow, extra=0.65)
     for row, found in enumerate(ranked):
         _estimate(axes, row, found.accuracy, found.interval, BLUE)
