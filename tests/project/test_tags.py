@@ -181,3 +181,17 @@ def test_names_and_descriptions_are_rows_that_need_the_encoder_once(tmp_path):
     assert FewShotClassifier.load(tmp_path / "export").predict(["card card"]) == [project.guess("card card").label]
     encoder.rename(tmp_path / "moved")
     assert Project(project.folder).status().validation.micro_f1 == figure
+
+
+def test_a_merge_can_lower_micro_f1_and_so_ends_its_promise(tmp_path):
+    found = Tagger(tmp_path / "tags", 600, target=0.5)
+    found.label(60)
+    found.label(found.project.prove(100))
+    (project := found.project).describe("late", "")
+    assert project.status().advice.kind == "proved" and "never gives 'late'" in " ".join(project.status().caveats)
+    project.rename("pin", "card")
+    assert project.status().advice.kind != "proved" and project.status().guarantee is None
+    assert project.classifier("proved").guarantee_ is None
+    with pytest.raises(InputError, match="no longer holds"):
+        project.classifier(ask=True)
+    assert project.undo() and project.status().advice.kind == "proved"

@@ -44,7 +44,14 @@ class Attempt:
     def asked(self, past: History) -> dict[Label, float]:
         return goals.named(json.loads(self.recalls), past) if self.recalls else {}
 
+    def lapsed(self, store: Store, past: History) -> bool:
+        """A merge can only mend errors. It moves the probabilities under a recall, and can lower micro-F1."""
+        return bool(self.recalls or store.setting("several")) and past.merged_since(self.closed_at or 0)
+
     def proves(self, store: Store, past: History) -> bool:
+        return self.met(store, past) and not self.lapsed(store, past)
+
+    def met(self, store: Store, past: History) -> bool:
         """The project's goal, as it is now."""
         target, wanted, bound = store.setting("target"), goals.recalls_of(store, past), self.error_bound
         if self.recalls:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from shotcast.classifier.model import Model
 from shotcast.classifier.stored import read_classifier
 from shotcast.core.caveats import Caveat, Kind
-from shotcast.core.errors import count
+from shotcast.core.errors import count, listing
 from shotcast.data.checks import as_text
 from shotcast.project.attempts import attempts, keep, stored, test_rows
 from shotcast.project.history import History
@@ -25,18 +25,23 @@ class Made:
 
 def proved(store: Store, history: History) -> Made | None:
     """The newest whose promise meets the goal."""
-    attempt = next((each for each in reversed(attempts(store)) if each.proves(store, history)), None)
+    attempt = next((each for each in reversed(attempts(store)) if each.met(store, history)), None)
     if attempt is None or attempt.closed_at is None:
         return None
     model = read_classifier(store.folder / str(attempt.file))
     names, outdated, notes = history.renamed(model.classes.tolist(), attempt.closed_at), None, []
+    if lapsed := attempt.lapsed(store, history):
+        model = replace(model, safeguards=replace(model.kept(), guarantee=None, acceptance=None, thresholds=()))
     if attempt.traffic != store.traffic:
         outdated = "Traffic has drifted since the promise was made, which is about the traffic before."
     elif history.merged_since(attempt.closed_at):
         outdated = "Classes have been merged since the promise was made. "
-        outdated += "It no longer holds." if attempt.recalls else "Its bound holds, and its thresholds do not."
+        outdated += "It no longer holds." if lapsed else "Its bound holds, and its thresholds do not."
     if outdated:
         notes.append(Caveat(Kind.PROMISE_OUTDATED, outdated))
+    if new := [repr(name) for name in history.classes if as_text(name) not in set(map(as_text, names))]:
+        note = f"The proved classifier never gives {listing(new, 8)}, which it was not fitted on. For that, prove again"
+        notes.append(Caveat(Kind.PROMISE_OUTDATED, f"{note}, or take the current one."))
     rows, then = set(test_rows(store, attempt)), history.labels_at(attempt.closed_at)
     if changed := sum(as_text(then.get(row)) != as_text(history.labels.get(row)) for row in rows):
         note = f"{count(changed, 'test label')} changed after the test was opened. The promise stays as it was."
