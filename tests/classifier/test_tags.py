@@ -7,6 +7,8 @@ from sklearn.metrics import accuracy_score, f1_score, precision_score, recall_sc
 
 import shotcast
 from shotcast import Embeddings, FewShotClassifier, InputError
+from shotcast.data.dataset import as_dataset
+from shotcast.data.tags import TagSet
 from shotcast.learning import tagging
 from shotcast.learning.heads import AUTO
 from shotcast.learning.learner import Learner
@@ -74,7 +76,7 @@ def test_left_out_scores_are_those_of_fitting_without_the_row_where_unknown_cell
         assert found[row, tag] == pytest.approx(kernel[row, rest] @ weights, abs=1e-3)
 
 
-def test_an_unknown_tag_counts_neither_way(tmp_path):
+def test_a_tag_is_measured_where_it_is_known(tmp_path):
     X, table = tagged(200, noise=0.5)
     partly = table.astype(float)
     partly[:120, 0] = np.nan
@@ -124,3 +126,56 @@ def test_encoders_are_ranked_by_micro_f1():
     found = shotcast.compare({"blurred": Embeddings(blurred, table), "clear": Embeddings(X, table)}).classifiers
     assert found.order == ["clear", "blurred"] and found.pairs[0].better == "clear"
     assert found.pairs[0].first_accuracy == pytest.approx(shotcast.validate(Embeddings(X, table)).micro_f1)
+
+
+def one_hard_tag(rows, seed):
+    rng = np.random.default_rng(seed)
+    table = rng.random((rows, 4)) < [0.3, 0.25, 0.2, 0.35]
+    return table * [3, 3, 3, 0.8] + rng.normal(size=table.shape), table.astype(float)
+
+
+def test_a_tag_that_few_rows_were_asked_about_counts_in_full():
+    (new, truth), found = one_hard_tag(2000, 99), []
+    for seed in range(12):
+        X, table = one_hard_tag(200, seed)
+        table[:150, 3] = np.nan
+        model = FewShotClassifier(min_recall={3: 0.7}).fit(X, table)
+        said, shown = model.predict(new), model.measured_
+        true = f1_score(truth, said, average="micro"), accuracy_score(truth, said), said[:, 3].mean()
+        found.append(np.subtract((shown.micro_f1, shown.accuracy, model.thresholds_[3].flagged), true))
+    assert np.abs(np.mean(found, axis=0)).max() < 0.035
+
+
+def test_a_promise_counts_an_unknown_tag_as_wrong():
+    (X, table), (new, truth) = one_hard_tag(1200, 0), one_hard_tag(3000, 99)
+    table[200:, 3][X[200:, 3] < 0.3] = np.nan  # nobody could tell
+    emb = Embeddings(X, table, roles=["random"] * 200 + ["test"] * 1000)
+    model = FewShotClassifier().fit(emb)
+    assert 0.5 < 1 - model.guarantee_.error_bound < model.score(new, truth)
+    assert FewShotClassifier(min_recall={3: 0.9}).fit(emb).thresholds_[3].kind == "measured"
+    assert FewShotClassifier(min_recall={2: 0.9}).fit(emb).thresholds_[2].kind == "guaranteed"
+    with pytest.raises(InputError, match="tags have no shares"):
+        model.validate(new, truth, prevalence="equal")
+
+
+def test_rows_with_very_many_wrong_tags_count_in_full_in_a_promise():
+    rng = np.random.default_rng(0)
+    table = np.hstack([rng.random((4000, 4)) < 0.5, (rng.random((4000, 1)) < 0.05) & (rng.random((4000, 56)) < 0.6)])
+    X = table[:, :4] * 5 + rng.normal(size=(4000, 4))
+    model = FewShotClassifier().fit(Embeddings(X[:1000], table[:1000], roles=["random"] * 200 + ["test"] * 800))
+    said = [np.isin(np.arange(60), tags) for tags in model.predict(X[1000:])]
+    assert 0.5 < 1 - model.guarantee_.error_bound < f1_score(table[1000:], said, average="micro")
+
+
+def test_a_name_does_not_vouch_for_the_only_row_of_its_tag():
+    directions, found = np.random.default_rng(0).normal(size=(150, 64)), []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        table = rng.random((1100, 150)) < 0.5 / np.arange(1, 151)
+        X, seen = table @ directions + 0.7 * rng.normal(size=(1100, 64)), np.flatnonzero(table[:100].any(axis=0))
+        rows = as_dataset(X[:100], [TagSet.of(np.flatnonzero(line)) for line in table[:100]])
+        names = as_dataset(directions[seen], [TagSet.of([tag]) for tag in seen], roles="chosen")
+        model = FewShotClassifier().fit(Embeddings.of(rows.followed_by(names)))
+        said = [np.isin(np.arange(150), tags) for tags in model.predict(X[100:])]
+        found.append(model.measured_.micro_f1 - f1_score(table[100:], said, average="micro"))
+    assert abs(np.mean(found)) < 0.04

@@ -135,3 +135,27 @@ def test_a_skewed_task_has_curves_for_its_rare_classes():
 def test_aims_that_cannot_be_kept_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         FewShotClassifier("ncc", **options).fit(*skewed(60, 0))
+
+
+def test_rows_that_tie_with_a_threshold_pass_it_in_any_batch():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        items, drawn = rng.normal(size=(6, 40)).astype(np.float32), rng.integers(6, size=900)
+        y = np.where(rng.random(900) < np.linspace(0.05, 0.6, 6)[drawn], "dent", "ok")
+        emb = Embeddings(items[drawn], y, roles=["random"] * 200 + ["test"] * 700, groups="none")
+        model = FewShotClassifier("logistic", min_recall={"dent": 0.8}).fit(emb)
+        for nudge in (1 - 1e-6, 1 + 1e-6):
+            caught = model.predict(items * nudge)[drawn[200:]] == "dent"
+            assert recall_score(y[200:] == "dent", caught) > 0.8
+            listed = model.predict_set(items * nudge, coverage=0.8, each_class=True)[drawn[200:], 0]
+            assert listed[y[200:] == "dent"].mean() >= 0.8
+
+
+@pytest.mark.filterwarnings("ignore:No threshold gives")
+def test_a_measured_precision_allows_for_the_rows_that_set_it():
+    found = []
+    for seed in range(60):
+        model = FewShotClassifier("ncc", min_precision={"dent": 0.7}).fit(*skewed(150, seed))
+        if (own := model.thresholds_["dent"]).kind == "measured":
+            found.append(own.precision - np.mean(TRUTH[model.predict(NEW) == "dent"] == "dent"))
+    assert len(found) > 30 and abs(np.mean(found)) < 0.04

@@ -127,6 +127,9 @@ class Task:
         """The rows that were given each class, of those where it is known whether that is right."""
         return self.members(decided)
 
+    def gives(self, decided: np.ndarray, code: int) -> np.ndarray:
+        return decided == code
+
     def decide(self, scores: np.ndarray, chances: Any = None, cuts: Sequence[Cut] = ()) -> np.ndarray:
         """An earlier cut takes a row before a later one."""
         if barred := [cut.code for cut in cuts if cut.only]:
@@ -265,6 +268,9 @@ class Tags(Task):
 
     def given(self, decided: np.ndarray, labels: np.ndarray) -> list[np.ndarray]:
         return list(map(np.flatnonzero, (decided & self.asked(labels)).T))
+
+    def gives(self, decided: np.ndarray, code: int) -> np.ndarray:
+        return decided[:, code]
 
     def decide(self, scores: np.ndarray, chances: Any = None, cuts: Sequence[Cut] = ()) -> np.ndarray:
         decided = scores > 0

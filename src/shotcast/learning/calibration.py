@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy
@@ -56,6 +57,11 @@ class TagCalibration:
         with blas_threads(1):
             slope, shift = scipy.optimize.minimize(loss, [10.0, 0.0], jac=True, bounds=[(0.1, 30), (-20, 20)]).x
         return cls(float(1 / slope), float(shift))
+
+
+def just_under(chances: Any) -> Any:
+    """For a threshold at a row's probability. Rows that tie with it must pass in any batch, whatever the rounding."""
+    return scipy.special.expit(scipy.special.logit(np.minimum(chances, 1 - 1e-12)) - 1e-3)
 
 
 def _centred(scores: np.ndarray) -> np.ndarray:

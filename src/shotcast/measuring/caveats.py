@@ -26,7 +26,7 @@ def figure_caveats(evidence: FitEvidence) -> list[Caveat]:
     task = split.data.task
     counts = task.counts(outcomes.actual)
     if len(unknown := task.not_always_asked(outcomes.actual)):
-        note = f"On some rows nobody was asked about {named(unknown)}. There they count neither way."
+        note = f"On some rows nobody was asked about {named(unknown)}. The other rows stand in for those."
         caveats.append(Caveat(Kind.TAGS_UNKNOWN, note))
     if evidence.prevalence is None and task.exclusive:
         if _equal_classes(evidence):

@@ -10,7 +10,7 @@ import numpy as np
 from shotcast.core.results import Interval, Label
 from shotcast.measuring.outcomes import Evidence, FitEvidence, Outcomes
 from shotcast.measuring.rates import LEFT_OUT, rate
-from shotcast.measuring.tag_figures import best_constant, macro_f1, micro_f1
+from shotcast.measuring.tag_figures import best_constant, macro_f1, micro_f1, stand_ins
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +88,10 @@ def measured(evidence: Evidence, outcomes: Outcomes) -> Measured | None:
         return None
     weights, discount = evidence.weights(outcomes), discount_of(evidence, outcomes)
     blanks = evidence.data.rounds.blank_random if outcomes is evidence.random else 0
+    if len(evidence.data.task.not_always_asked(outcomes.actual)):
+        # Only a row that was asked about the tags can be wholly right.
+        asked = evidence.data.task.asked(outcomes.actual)[:, stand_ins(evidence.data.task, outcomes) > 0].all(axis=1)
+        weights = weights * asked / (weights @ asked) if asked.any() else weights
     # A row that was passed over is one more group, and wrong.
     weight, others = 1 / len(np.unique(outcomes.groups)), -1 - np.arange(blanks)
     hits, groups = np.append(outcomes.hits, np.zeros(blanks, bool)), np.append(outcomes.groups, others)
@@ -116,7 +120,7 @@ def measured(evidence: Evidence, outcomes: Outcomes) -> Measured | None:
 
 def _of_tags(evidence: Evidence, outcomes: Outcomes, blanks: int) -> dict[str, Any]:
     task, weights, discount = evidence.data.task, evidence.weights(outcomes), discount_of(evidence, outcomes)
-    micro, interval = micro_f1(outcomes, weights, blanks, discount)
+    micro, interval = micro_f1(task, outcomes, weights, blanks, discount)
     macro, macro_interval = macro_f1(task, outcomes, weights, discount)
     rows, tags = np.nonzero(task.targets(outcomes.actual))
     recall = 0.0, Interval(0.0, 1.0)

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from shotcast.core.errors import InputError
 from shotcast.data.checks import as_text
 from shotcast.data.dataset import Dataset
 from shotcast.data.split import Split
@@ -107,6 +108,8 @@ class Evidence:
         prevalence, task = self.prevalence, self.data.task
         if prevalence is None:
             return None
+        if not task.exclusive:
+            raise InputError("With several labels a row, tags have no shares. Leave the prevalence out.")
         shares, given = np.zeros(len(task)), {} if isinstance(prevalence, str) else given_shares(prevalence)
         leaked = task.class_of(self.data.labels[self.split.leaked if outcomes is self.test else []])
         for code in {*self.codes, *outcomes.actual, *leaked}:
@@ -204,6 +207,16 @@ class FitEvidence(Evidence):
         by_chance = self.prevalence is None and np.ptp(drawn[drawn >= min(1, drawn.max())]) > 1
         return np.where(lone & by_chance & (5 * missed.sum() < lone.sum()), 1, sample.folds.observations)
 
+    @cached_property
+    def _lone_tags(self) -> np.ndarray:
+        """Likewise the tags that would go with their only group, names and all, unless they came from a list."""
+        sample, named = self.fitted.sample, self.data.is_class_name(self.split.fitted)
+        if sample.task.exclusive or not named.any():
+            return np.arange(0)
+        groups = sample.folds.groups[~named]
+        sizes = np.array([len(np.unique(groups[rows])) for rows in sample.task.members(sample.labels[~named])])
+        return np.flatnonzero((sizes == 1) & (5 * np.sum(sizes == 0) < np.sum(sizes == 1)))
+
     def observations_of(self, outcomes: Outcomes) -> np.ndarray:
         """For each left-out row, those of its class."""
         return self.observations[np.searchsorted(self.codes, outcomes.strata)]
@@ -221,4 +234,7 @@ class FitEvidence(Evidence):
         for positions, scores in self.fitted.left_out_scores():
             gone = self.observations[sample.codes[positions]] == 1
             scores[gone] = task.without(scores[gone], task.as_decisions(sample.labels[positions[gone]]))
+            if len(lone := self._lone_tags):
+                own = task.as_decisions(sample.labels[positions])[:, lone]
+                scores[:, lone] = task.without(scores[:, lone], own)
             yield sample.rows[positions], scores

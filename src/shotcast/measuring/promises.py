@@ -116,24 +116,28 @@ def f1_guarantee(
 
     If it is not, the product of 1 + bet * X over the groups has a mean of at most 1, and so passes 1 / delta with
     probability at most delta (Markov). That needs X >= -1 / bet, so a row counts for at most `most` wrong tags.
+    Where test rows have more, the bound is also taken with all of theirs, and the lower one stands.
     """
     outcomes, most = trial.outcomes, min(tags, MOST_WRONG_TAGS)
     groups, missed = np.unique(outcomes.groups, return_inverse=True)[1], outcomes.stake - outcomes.earned
-    shares = most / np.maximum(missed, most) / np.bincount(groups)[groups]
-    earned = np.append(np.bincount(groups, shares * outcomes.earned), np.zeros(trial.blanks))
-    stakes = earned + np.append(np.bincount(groups, shares * missed), np.full(trial.blanks, most))
 
-    def surplus(figure: float) -> float:
-        logs = np.log1p(np.outer(_BETS / most, earned - figure * stakes)).sum(axis=1)
-        return scipy.special.logsumexp(logs) - math.log(len(_BETS) / (delta * trial.share))
+    def least(most: float) -> float:
+        shares = most / np.maximum(missed, most) / np.bincount(groups)[groups]
+        earned = np.append(np.bincount(groups, shares * outcomes.earned), np.zeros(trial.blanks))
+        stakes = earned + np.append(np.bincount(groups, shares * missed), np.full(trial.blanks, most))
 
-    least = scipy.optimize.brentq(surplus, 0, 1, xtol=1e-9) - 1e-9 if surplus(0) > 0 else 0.0
+        def surplus(figure: float) -> float:
+            logs = np.log1p(np.outer(_BETS / most, earned - figure * stakes)).sum(axis=1)
+            return scipy.special.logsumexp(logs) - math.log(len(_BETS) / (delta * trial.share))
+
+        return max(scipy.optimize.brentq(surplus, 0, 1, xtol=1e-9) - 1e-9, 0.0) if surplus(0) > 0 else 0.0
+
     if most < tags:
-        conditions += (f"A row with more than {most} wrong tags counts for as much less as makes them {most}.",)
+        conditions += (f"Rows with more than {most} wrong tags are not much commoner than among the test rows.",)
     stake = trial.weights @ outcomes.stake
     return replace(
         guarantee(trial, delta, conditions, caveats),
-        error_bound=1 - max(least, 0.0),
+        error_bound=1 - min(map(least, {most, max(most, float(missed.max()))})),
         observed_error=float(trial.weights @ missed / stake) if stake else 1.0,
         method="Betting",
         figure="micro-F1",

@@ -10,7 +10,7 @@ import numpy as np
 from shotcast.core.caveats import Caveat, Kind, gathered
 from shotcast.core.errors import InputError, count, listing
 from shotcast.data.scales import loud_column_caveats
-from shotcast.learning.calibration import Calibration
+from shotcast.learning.calibration import Calibration, just_under
 from shotcast.learning.learner import Scorer
 from shotcast.measuring import promises
 from shotcast.measuring.caveats import figure_caveats, never_predicted, probability_caveats
@@ -39,7 +39,7 @@ class Conformal:
     def least(self, coverage: float) -> float:
         """The probability from which a class is listed. The new row's own group is counted among those below."""
         last = np.searchsorted(self.below, 1 - coverage + 1e-12, side="right") - 1
-        return float(self.own[last]) if last >= 0 else 0.0
+        return float(just_under(self.own[last])) if last >= 0 else 0.0
 
     def least_by_class(self, coverage: float, classes: int) -> np.ndarray:
         """A class with too few rows to tell is always listed."""
@@ -47,7 +47,7 @@ class Conformal:
             raise InputError("This classifier was stored without its rows' classes. Fit it again to cover each class.")
         least, low = np.zeros(classes), (self.below_in_class <= 1 - coverage + 1e-12) & (self.codes >= 0)
         np.maximum.at(least, self.codes[low], self.own[low])
-        return least
+        return just_under(least)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

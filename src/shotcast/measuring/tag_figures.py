@@ -10,14 +10,34 @@ from shotcast.measuring.rates import wilson
 _RESAMPLES, _MOST_ROWS = 200, 20_000
 
 
-def micro_f1(outcomes: Outcomes, weights: np.ndarray, blanks: int, discount: float) -> tuple[float, Interval]:
+def stand_ins(task: Task, outcomes: Outcomes) -> np.ndarray:
+    """For each tag, how many rows where it is unknown each of the others stands for.
+
+    Without that a late tag, which is the worst learnt, would hardly count. Its first row may be what brought it, and
+    stands for no other.
+    """
+    known, having = task.asked(outcomes.actual).sum(axis=0), task.counts(outcomes.actual)
+    return (len(outcomes) - known) / (known + 1) * (1 - 1 / having.clip(1))
+
+
+def _cells(task: Task, outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:
+    """[rows, tags] 2 TP, and 2 TP + FP + FN."""
+    present, given = task.as_decisions(outcomes.actual), outcomes.predicted & task.asked(outcomes.actual)
+    return 2.0 * (present & given), 1.0 * present + given
+
+
+def micro_f1(
+    task: Task, outcomes: Outcomes, weights: np.ndarray, blanks: int, discount: float
+) -> tuple[float, Interval]:
     """F = sum(earned) / sum(stake), with variance sum((earned - F stake)^2) / sum(stake)^2 over groups.
 
     The interval is Wilson's at the number of rows that would give a share that variance. A row that was passed over
     is one more group, with the usual stake and nothing earned.
     """
-    groups = np.unique(outcomes.groups, return_inverse=True)[1]
-    earned, stakes = (np.bincount(groups, weights * each) for each in (outcomes.earned, outcomes.stake))
+    groups, tallies = np.unique(outcomes.groups, return_inverse=True)[1], [outcomes.earned, outcomes.stake]
+    if (more := stand_ins(task, outcomes)).any():
+        tallies = [own + cells @ more for own, cells in zip(tallies, _cells(task, outcomes), strict=True)]
+    earned, stakes = (np.bincount(groups, weights * each) for each in tallies)
     earned, stakes = np.append(earned, np.zeros(blanks)), np.append(stakes, np.full(blanks, stakes.mean()))
     if not stakes.any():
         return 0.0, Interval(0.0, 1.0)
@@ -30,13 +50,9 @@ def micro_f1(outcomes: Outcomes, weights: np.ndarray, blanks: int, discount: flo
 
 def macro_f1(task: Task, outcomes: Outcomes, weights: np.ndarray, discount: float) -> tuple[float, Interval]:
     """The mean F1 of the tags that some row has, with its spread over resampled groups."""
-    present = task.targets(outcomes.actual) > 0
-    given = np.zeros_like(present)
-    for tag, rows in enumerate(task.given(outcomes.predicted, outcomes.actual)):
-        given[rows, tag] = True
-    if not (used := present.any(axis=0)).any():
+    if not (used := task.counts(outcomes.actual) > 0).any():
         return 0.0, Interval(0.0, 1.0)
-    earned, stakes = 2.0 * (present & given)[:, used], 1.0 * present[:, used] + given[:, used]
+    earned, stakes = (each[:, used] for each in _cells(task, outcomes))
 
     def figure(weights: np.ndarray) -> float:
         return float(np.mean(weights @ earned / (weights @ stakes)))
@@ -45,7 +61,7 @@ def macro_f1(task: Task, outcomes: Outcomes, weights: np.ndarray, discount: floa
     draws = range(_RESAMPLES if len(groups) <= _MOST_ROWS else _RESAMPLES // 5)
     spread = np.var([figure(weights * rng.exponential(size=groups.max() + 1)[groups]) for _ in draws])
     # Resampling cannot move a tag whose few rows all fared alike.
-    counts = present[:, used].sum(axis=0)
+    counts = task.counts(outcomes.actual)[used]
     reach = 1.96 * np.sqrt(discount * spread + np.mean(0.25 / (counts + 1) ** 2) / len(counts))
     found = figure(weights)
     return found, Interval(max(found - float(reach), 0.0), min(found + float(reach), 1.0))

@@ -16,6 +16,7 @@ from shotcast.core.errors import InputError, count, fraction, listing
 from shotcast.core.results import Interval, Label, Result
 from shotcast.data.checks import as_text
 from shotcast.data.task import Cut
+from shotcast.learning.calibration import just_under
 from shotcast.measuring import promises
 from shotcast.measuring.figures import by_class, discount_of
 from shotcast.measuring.outcomes import Evidence, Outcomes
@@ -51,7 +52,9 @@ class Threshold(Result):
     rows_needed: int | None
     """For a promise: the fewest test rows of the class; or for a precision, that are given it."""
     test_rows_needed: int | None
-    """About how many random test rows hold that many."""
+    """For a recall, about how many random test rows hold that many."""
+    weighing: str = ""
+    """How rows count in a promise, in words, unless they all count alike."""
     caveats: tuple[str, ...] = ()
 
 
@@ -109,7 +112,7 @@ def with_thresholds(
         elif not proved and len(outcomes := evidence.headline):
             least = _measured(_Scores.of(evidence, outcomes, code, cuts), aim, floor)
         cuts += [] if least is None else [Cut(code, least, only=aim.figure == "precision")]
-        found.append((aim, code, least, proved))
+        found.append((aim, code, least, trial if proved else None))
     evidence = replace(evidence, scorer=replace(evidence.scorer, cuts=tuple(cuts)))
     return evidence, tuple(_priced(evidence, *each, delta, spent) for each in found)
 
@@ -138,13 +141,13 @@ class _Scores:
 
 def _proved(scores: _Scores, aim: Aim, delta: float, trial: Trial, floor: float) -> float | None:
     if aim.figure == "recall":
-        own = scores.of_the_class(trial.blanks)
+        own = scores.of_the_class(trial.blanks + int(np.isnan(scores.truth).sum()))
         rank = rank_for_recall(len(own), aim.least, delta)
-        return float(own[rank - 1]) if rank and own[rank - 1] >= 0 else None
+        return float(just_under(own[rank - 1])) if rank and own[rank - 1] >= 0 else None
     flags = replace(trial.outcomes, confidence=scores.chances, hits=scores.truth == 1)
     starts, iid = promises.starts_from(flags.take(np.arange(0)), np.zeros(0), aim.least), not trial.weighing
-    eligible = ~np.isnan(scores.truth) & (scores.chances > floor)
-    found = promises.acceptance(replace(trial, outcomes=flags, share=1.0), eligible, aim.least, delta, starts, iid=iid)
+    trial = replace(trial, outcomes=flags, share=1.0)
+    found = promises.acceptance(trial, scores.chances > floor, aim.least, delta, starts, iid=iid)
     return None if found.threshold is None else max(found.threshold, float(np.nextafter(floor, 1)))
 
 
@@ -152,30 +155,33 @@ def _measured(scores: _Scores, aim: Aim, floor: float) -> float | None:
     if aim.figure == "recall":
         own = scores.of_the_class(0)  # the k-th of n leaves k / (n + 1) below it, on average
         least = own[max(int((len(own) + 1) * (1 - aim.least) + 1e-9), 1) - 1] if len(own) else -1
-        return float(least) if least >= 0 else None
+        return float(just_under(least)) if least > 0 else None
     order = np.argsort(-scores.chances, kind="stable")
     order = order[~np.isnan(scores.truth[order]) & (scores.chances[order] > floor)]
     weights = scores.evidence.weights(scores.outcomes)[order] * len(scores.outcomes)
-    right, given = np.cumsum(weights * scores.truth[order]), np.cumsum(weights)
+    tried = np.maximum(just_under(scores.chances[order]), np.nextafter(floor, 1))
+    last = np.searchsorted(-scores.chances[order], -tried, side="right") - 1  # rows that tie pass together
+    right, given = np.cumsum(weights * scores.truth[order])[last], np.cumsum(weights)[last]
     # Less half a standard error, since the loosest threshold that passes is a lucky one.
     passes = np.flatnonzero(right / (given + 1) - np.sqrt(aim.least * (1 - aim.least) / given) / 2 >= aim.least)
-    return float(scores.chances[order[passes[-1]]]) if len(passes) else None
+    return float(tried[passes[-1]]) if len(passes) else None
 
 
 def _priced(
-    evidence: Evidence, aim: Aim, code: int, least: float | None, proved: bool, delta: float, spent: float
+    evidence: Evidence, aim: Aim, code: int, least: float | None, proved: Trial | None, delta: float, spent: float
 ) -> Threshold:
     task, outcomes, position = evidence.data.task, evidence.test if proved else evidence.headline, evidence.codes[code]
     own, flagged, interval, share = by_class(evidence, outcomes)[task.classes[position]], None, None, 0.0
-    recall, recall_interval = own.recall, own.recall_interval
     if len(outcomes):
         weights, discount = evidence.weights(outcomes), discount_of(evidence, outcomes)
-        given = np.isin(np.arange(len(outcomes)), task.given(outcomes.predicted, outcomes.actual)[position])
-        flagged, interval = rate(given, weights, outcomes.groups, discount)
-        share = (own.rows if aim.figure == "recall" else own.predicted) / len(outcomes)
-    if aim.figure == "recall" and least is not None and recall and recall_interval:
-        recall *= own.rows / (own.rows + 1)  # the row that set the threshold is caught by design
-        recall_interval = replace(recall_interval, low=min(recall_interval.low, recall))
+        flagged, interval = rate(task.gives(outcomes.predicted, position), weights, outcomes.groups, discount)
+        asked = np.isfinite(task.has(outcomes.actual, position)).sum()
+        share = own.rows / asked if own.rows and aim.figure == "recall" else 0.0
+    recall, precision = (own.recall, own.recall_interval), (own.precision, own.precision_interval)
+    if least is not None and aim.figure == "recall":
+        recall = _less_one_row(*recall, own.rows)
+    elif least is not None and not proved:
+        precision = _less_one_row(*precision, own.predicted)
     needed = fewest_rows(aim.least, spent if aim.figure == "recall" else spent / 4)
     found = Threshold(
         aim=aim,
@@ -183,16 +189,25 @@ def _priced(
         probability=least,
         delta=delta,
         rows=own.rows,
-        recall=recall,
-        recall_interval=recall_interval,
-        precision=own.precision,
-        precision_interval=own.precision_interval,
+        recall=recall[0],
+        recall_interval=recall[1],
+        precision=precision[0],
+        precision_interval=precision[1],
         flagged=flagged,
         flagged_interval=interval,
         rows_needed=None if proved else needed,
         test_rows_needed=None if proved or not share else rows_to_hold(needed, share),
+        weighing=proved.weighing if proved else "",
     )
     return found if proved else replace(found, caveats=(_shortfall(found, evidence, position),))
+
+
+def _less_one_row(share: float | None, interval: Interval | None, rows: int) -> tuple[float | None, Interval | None]:
+    """The rows that a threshold was set on flatter it: the last one that it takes is right by design."""
+    if share is None or interval is None:
+        return None, None
+    share *= rows / (rows + 1)
+    return share, replace(interval, low=min(interval.low, share))
 
 
 def rows_to_hold(wanted: int, share: float) -> int:
@@ -203,10 +218,16 @@ def rows_to_hold(wanted: int, share: float) -> int:
 def _shortfall(found: Threshold, evidence: Evidence, position: int) -> Caveat:
     aim, tested = found.aim, evidence.data.task.counts(evidence.test.actual)[position]
     asked = f"{aim.figure} of {100 * aim.least:g}% for {aim.label!r}"
-    rows = "of that class" if aim.figure == "recall" else "that are given that class, all rightly"
+    rows = "of that class" if aim.figure == "recall" else "that it flags, and far more if any is wrong"
     takes = f"A promise takes at least {found.rows_needed:,} test rows {rows}"
     takes += f", so about {found.test_rows_needed:,} random ones." if found.test_rows_needed else "."
-    takes += f" The test has {count(int(tested), 'row')} of it." if len(evidence.test) else ""
+    if aim.figure == "precision" and len(evidence.test):
+        takes = f"The {count(len(evidence.test), 'test row')} do not prove it. Ask for less, or test on more."
+    elif tested >= (found.rows_needed or 0):
+        takes = f"The test has {tested:,} rows of it, but a group counts once, and a row counts as missed if it has no "
+        takes += "label or a class that was named earlier takes it."
+    elif len(evidence.test):
+        takes += f" The test has {count(int(tested), 'row')} of it."
     if found.kind == "not_set":
         note = f"No threshold gives a {asked} on the fair rows, so none is set. Label more at random"
         note += ", or ask less of the classes before it, which take its rows." if evidence.scorer.cuts else "."

@@ -1,5 +1,7 @@
 """Test rows as a trial of one frozen classifier: whether they can prove anything, and on what conditions."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from shotcast.core.caveats import Caveat, Kind
@@ -28,6 +30,11 @@ def trial_of(evidence: Evidence) -> tuple[Trial | None, list[Caveat]]:
     if blanks:
         note = f"{count(blanks, 'test row')} had no label. A promise counts each as an error, so label them."
         caveats.append(Caveat(Kind.BLANK_TEST_ROWS, note))
+    if len(data.task.not_always_asked(test.actual)):
+        unknown = (~data.task.asked(test.actual)).sum(axis=1)
+        test = replace(test, stake=test.stake + unknown, hits=test.hits & (unknown == 0))
+        note = f"Some tag is unknown on {count(int(np.sum(unknown > 0)), 'test row')}. A promise counts it as wrong."
+        caveats.append(Caveat(Kind.BLANK_TEST_ROWS, f"{note} Fill those in."))
 
     # A group's mix of classes is random, and would make its weight so. Copies fare alike, so one says all that they do.
     if shares is not None or not split.has_given_groups:

@@ -22,7 +22,9 @@ def aim(found: Threshold) -> str:
     promise = f"it finds at least {least} of {name}"
     if found.aim.figure == "precision":
         promise = f"at least {least} of the rows that it flags as {name} are right"
-    return f"With {confidence(found.delta)} confidence, {promise}."
+    return (
+        f"With {confidence(found.delta)} confidence, {promise}{f', with {found.weighing}' if found.weighing else ''}."
+    )
 
 
 def price(found: Threshold) -> str | None:
