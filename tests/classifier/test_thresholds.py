@@ -64,6 +64,13 @@ def test_too_few_test_rows_give_no_promise_and_say_how_many_it_takes():
     assert any("at least 29 test rows of that class" in caveat for caveat in model.caveats_)
 
 
+@pytest.mark.filterwarnings("ignore:No threshold gives")
+def test_a_threshold_is_set_again_once_an_earlier_class_has_taken_its_rows():
+    for seed in range(10):
+        model = FewShotClassifier("ncc", min_recall={"dent": 0.9, "scratch": 0.4}).fit(with_test(seed, 250))
+        assert (own := model.thresholds_["scratch"]).kind != "measured" or own.recall >= 0.4
+
+
 def test_a_skipped_test_row_counts_as_a_missed_one():
     emb = with_test(0)
     skipped = Embeddings(emb.features, emb.labels, roles=emb.roles, rounds=shotcast.Rounds(blank_tests=2))

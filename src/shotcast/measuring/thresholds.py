@@ -97,7 +97,7 @@ def _codes(evidence: Evidence, aims: Sequence[Aim]) -> list[int]:
 def with_thresholds(
     evidence: Evidence, aims: Sequence[Aim], delta: float, trial: Trial | None
 ) -> tuple[Evidence, tuple[Threshold, ...]]:
-    """The classifier that obeys them. The aims share delta. One that no row can set keeps any earlier threshold."""
+    """The classifier that obeys them. The aims share delta. With no left-out rows, an earlier threshold stays."""
     earlier, cuts, found = {cut.code: cut for cut in evidence.scorer.cuts}, list[Cut](), []
     spent = delta * evidence.data.rounds.share / len(aims)
     # Classes that compete for a row, each at a precision, must not both claim it.
@@ -107,7 +107,7 @@ def with_thresholds(
         if trial:
             least = _proved(_Scores.of(evidence, trial.outcomes, code, cuts), aim, spent, trial, floor)
         proved = least is not None
-        if not proved and code in earlier:
+        if not proved and code in earlier and not len(evidence.random):
             least = earlier[code].least
         elif not proved and len(outcomes := evidence.headline):
             least = _measured(_Scores.of(evidence, outcomes, code, cuts), aim, floor)
