@@ -58,6 +58,12 @@ def test_spaces_and_decimals_make_no_class(read):
     assert "'0.0' as '0'" in caveat(emb, "labels_merged")
 
 
+def test_the_form_of_a_letter_makes_no_class_and_a_full_stop_is_named():
+    emb = from_table(["fee", "\uff46\uff45\uff45", "fee", "x2", "x\xb2", "fee.", "caf\xe9", "cafe\u0301", "caf\xe9"])
+    assert emb.labels.tolist() == ["fee", "fee", "fee", "x2", "x\xb2", "fee.", *["caf\xe9"] * 3]
+    assert "'fee' / 'fee.'" in caveat(emb, "alike_labels")
+
+
 def test_letter_case_is_asked_about(read):
     labels = ["cat", "Cat", "dog", "Cat"]
     with pytest.raises(InputError, match=r"'Cat' / 'cat'.*--label-case merge.*--label-case keep"):

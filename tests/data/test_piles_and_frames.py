@@ -58,6 +58,18 @@ def test_an_empty_line_of_one_column_is_a_row_to_predict(empty):
     assert (rows.values, list(rows.lines)) == (["one", "", "two", "", "three"], [2, 3, 4, 5, 6])
 
 
+@pytest.mark.parametrize("above", ['March\n""\n', "# From the help desk\n# 2024-02-28\n"])
+def test_a_title_above_one_column_is_no_row(above):
+    rows = read_either(write(Path("a.csv"), f"{above}text\nmy card\nthe fee\n"), PILE)
+    assert rows.values == ["my card", "the fee"] and "above the header" in caveat(rows, "lines_skipped")
+
+
+@pytest.mark.parametrize("end", ",;")
+def test_an_empty_column_beside_the_only_one_is_no_part_of_its_texts(end):
+    rows = read_either(write(Path("a.csv"), f'text{end}\nmy card{end}\n"the fee, again"{end}\n'), PILE)
+    assert rows.values == ["my card", "the fee, again"]
+
+
 def test_ids_that_were_saved_as_floats_are_the_same_ids():
     path = table(Path("a.csv"), id=[f"{101 + row}.0" for row in ROWS], **SERIES, label=LABELS)
     assert load(path).ids.tolist() == [str(101 + row) for row in ROWS]

@@ -33,7 +33,7 @@ class Kind(StrEnum):
         return kind
 
     NOTE = auto(), "rows", "A plain sentence, from a user or an old file"
-    ALIKE_LABELS = auto(), "rows", "Labels differ only in how their words are joined"
+    ALIKE_LABELS = auto(), "rows", "Labels differ only in punctuation"
     MISSPELT_LABELS = auto(), "rows", "A rare label is one slip from another"
     PLACEHOLDER_LABEL = auto(), "rows", "A label may stand for no label"
     SEVERAL_LABELS = auto(), "rows", "Cells seem to hold several labels"

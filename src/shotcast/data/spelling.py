@@ -15,8 +15,13 @@ from shotcast.core.spreadsheets import unescaped
 from shotcast.data.checks import as_text
 
 
+def usual_letters(text: str) -> str:
+    """With accents joined, and an input method's full-width letters as ordinary ones. NFKC would turn x² into x2."""
+    return re.sub(r"[\uff01-\uff5e]", lambda wide: chr(ord(wide[0]) - 0xFEE0), unicodedata.normalize("NFC", text))
+
+
 def bare(label: Label) -> str:
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", as_text(label)).casefold()).strip()
+    return re.sub(r"[\s_]+", " ", usual_letters(as_text(label)).casefold()).strip()
 
 
 def restored(places: Mapping[str, str], known: Collection[str], kept: Collection[str]) -> dict[str, str]:

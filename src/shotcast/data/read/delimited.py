@@ -84,10 +84,10 @@ def _shape(sample: list[str], delimiter: str) -> _Shape | None:
     if delimiter == " " and (width < 3 or not _mostly_numbers(rows[-1])):
         return None
     wide = [index for index, row in enumerate(rows) if _filled(row) > width / 2 and not row[0].startswith("sep=")]
-    start = next((index for index in wide[:6] if _names_labels(rows, index)), wide[0] if wide else 0)
+    start = next((index for index in wide[:6] if _is_header(rows, index)), wide[0] if wide else 0)
     names, body = [name.strip() for name in rows[start]], rows[start + 1 :]
     skipped = [delimiter.join(rows[index]) for index in wide if index < start and _filled(rows[index]) == width]
-    known = any(plain_name(name) in KNOWN for name in names)
+    known = any(plain_name(name) in KNOWN and name[-1] not in ",;|" for name in names)  # `text,` wants a split
     if _is_data(names, body, known):
         names, known = [f"column {index + 1}" for index in range(max(width, _filled(names)))], False
     else:
@@ -117,8 +117,10 @@ def _recurs(row: list[str], below: list[list[str]]) -> bool:
     )
 
 
-def _names_labels(rows: list[list[str]], index: int) -> bool:
+def _is_header(rows: list[list[str]], index: int) -> bool:
+    """Whether it names the labels; or the texts, in one column, where a title is as wide as a row."""
     named = any(plain_name(cell) in (*LABELS[0], *LABELS[1]) for cell in rows[index])
+    named |= [cell.strip().lower() for cell in rows[index]] == ["text"] and plain_name(rows[0][0]) not in KNOWN
     return named and (index == 0 or not _recurs(rows[index], rows[index + 1 :]))
 
 

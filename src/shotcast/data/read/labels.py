@@ -13,6 +13,7 @@ from shotcast.core.errors import InputError, listing, one_of
 from shotcast.data.checks import as_names, as_text, of_one_kind
 from shotcast.data.read.table import Table
 from shotcast.data.rows import Layout, Reading
+from shotcast.data.spelling import usual_letters
 from shotcast.data.tags import TagSet
 
 _PLACEHOLDER = r"-1|-100|-9{2,}|none|null|nil|#?n/a|<?na>?|\\n|\?+|-+|unknown|unlabell?ed|missing|todo|tbd"
@@ -87,7 +88,7 @@ def rows_labelled(labels: np.ndarray | None, wanted: set[str]) -> list[int]:
 
 def _bare(label: str) -> str:
     """A label without its spaces, but for those between digits, and a whole number without its decimals."""
-    return re.sub(r"^(-?\d+)[.,]00?$", r"\1", re.sub(r"(?<!\d)\s|\s(?!\d)", "", label))
+    return re.sub(r"^(-?\d+)[.,]00?$", r"\1", re.sub(r"(?<!\d)\s|\s(?!\d)", "", usual_letters(label)))
 
 
 def _sets(labels: Iterable[str], key: Callable[[str], str]) -> list[list[str]]:
@@ -133,8 +134,8 @@ def _quoted(labels: Collection[str]) -> str:
 
 
 def _alike(classes: set[str]) -> list[Caveat]:
-    """`lost card` and `lost_card` may be one class, or two."""
-    alike = _sets(classes, lambda label: _bare(re.sub(r"^\+(?=\d)|(?<=[^\W\d])[-_](?=[^\W\d])", "", label)))
+    """`lost card`, `lost_card` and `lost card.` may be one class, or three."""
+    alike = _sets(classes, lambda label: _bare(re.sub(r"^\+(?=\d)|(?<=[^\W\d])([-_](?=[^\W\d])|[.,]$)", "", label)))
     text = f"Some labels look alike, and count as different classes: {_side_by_side(alike)}. If they are one, respell."
     return [Caveat(Kind.ALIKE_LABELS, text)] if alike else []
 
