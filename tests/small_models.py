@@ -96,11 +96,14 @@ def save_transformers(folder, kind, side="right", depth=2):
     return folder
 
 
-def save_sentence_model(folder, side="right", depth=2):
+def save_sentence_model(folder, side="right", depth=2, width=None):
+    """With a `width`, its last layer keeps only that many numbers."""
     from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Dense
 
     plain = save_transformers(folder.with_name(f"{folder.name}-plain"), "bert", side, depth)
-    SentenceTransformer(str(plain), prompts={"query": "why "}, default_prompt_name="query").save(
-        str(folder), create_model_card=False
-    )
+    model = SentenceTransformer(str(plain), prompts={"query": "why "}, default_prompt_name="query")
+    if width:
+        model.append(Dense(SIZES["hidden_size"], width))
+    model.save(str(folder), create_model_card=False)
     return folder

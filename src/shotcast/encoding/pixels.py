@@ -115,7 +115,7 @@ def of_processor(config: Mapping[str, Any]) -> Pixels:
     kind = re.sub("(ImageProcessor|FeatureExtractor).*", "", named)
     if kind not in _PROCESSORS:
         raise _unknown(f"is that of {named}, whose steps shotcast does not know")
-    config = {"do_normalize": True, "do_rescale": True, "rescale_factor": 1 / 255} | _PROCESSORS[kind] | {**config}
+    config = {"do_normalize": True, "do_rescale": True, "rescale_factor": 1 / 255, **_PROCESSORS[kind], **config}
     size = config.get("size")
     plain = isinstance(size, Mapping) and set(size) in ({"shortest_edge"}, {"height", "width"})
     if not plain or not config.get("do_resize", True) or config.get("do_pad") or config.get("do_flip_channel_order"):
