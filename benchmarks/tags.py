@@ -1,6 +1,6 @@
 """Several labels a row, on NLU++ through all-MiniLM-L6-v2; and a promised recall, on skewed pools.
 
-python benchmarks/tags.py protocol|tuned|figures|cost|recall [--trials N]
+python benchmarks/tags.py protocol|tuned|figures|loop|cost|recall [--trials N]
 
 `protocol` is NLU++'s own: fit on one of the 20 folds, or on two, and score the rest. `tuned` runs its first trials.
 """
@@ -16,6 +16,7 @@ from functools import cache
 import layers
 import numpy as np
 import pools
+from projects import folders
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.multiclass import OneVsRestClassifier
@@ -23,7 +24,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from validation import summary
 
 import shotcast
-from shotcast import Embeddings, FewShotClassifier
+from shotcast import Embeddings, FewShotClassifier, Project
 
 ENCODER = pools.TEXT_MODELS[""]
 
@@ -88,6 +89,25 @@ def figures(options, rng):
     summary("all", everything)
 
 
+def loop(options, rng):
+    """A project's chosen and random rows, against as many random ones. Both have the tags' names."""
+    for domain, size, counts in (("banking", 1400, (120, 300)), ("hotels", 700, (80, 200))):
+        (emb, tags, *_), found, peers = nlupp(domain), {rows: [] for rows in counts}, {rows: [] for rows in counts}
+        for seed, folder in folders(options.trials):
+            pile, rest = np.split(rng.permutation(len(emb)), [size])
+            project, rest = Project(folder, ENCODER, several=True, seed=seed), emb.take(rest)
+            truth = dict(zip(project.add([emb.examples[row] for row in pile]), tags[pile], strict=True))
+            for rows in counts:
+                while len(project.labels()) < rows:
+                    for item in project.next(20):
+                        project.label(item.id, truth[item.id])
+                status = project.status().validation.measured
+                found[rows].append((status.micro_f1, *vars(status.interval).values(), project.classifier().score(rest)))
+                peers[rows].append(fitted(emb, pile[:rows]).score(rest))
+        for rows in counts:
+            summary(f"{domain}, {rows} labels (as many random: {np.mean(peers[rows]):.1%})", found[rows])
+
+
 def cost(options, rng):
     emb = nlupp("banking")[0].take(rng.permutation(2000)[:1000])
     first = [each.present[row % len(each.present)] if each.present else "greet" for row, each in enumerate(emb.labels)]
@@ -125,4 +145,4 @@ def recall(options, rng):
 
 
 if __name__ == "__main__":
-    pools.run(__doc__, {protocol: 1, tuned: 1, figures: 40, cost: 2, recall: 500})
+    pools.run(__doc__, {protocol: 1, tuned: 1, figures: 40, loop: 5, cost: 2, recall: 500})
