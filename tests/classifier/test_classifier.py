@@ -119,12 +119,26 @@ def test_a_stored_classifier_answers_as_it_did_when_it_was_saved(tmp_path, name,
         assert model.guarantee_.error_bound == pytest.approx(bound, abs=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("name", "rows", "labels", "first"),
+    [
+        ("tags", [[2.5, 0, 2.5], [0, 0, 0]], [["007", "card"], []], [0.9882, 0.0208]),
+        ("layers", [[0, 0, 0], [0.4, 2, 55]], [0, 2], [0.5414, 0.0912]),
+        ("recall", [[0.25, 0, 0], [0.5, 0, 0]], ["ok", "dent"], [0.39, 0.47]),  # its threshold is 0.42
+    ],
+)
+def test_version_4_keeps_its_tags_inner_layers_and_thresholds(name, rows, labels, first):
+    model = FewShotClassifier.load(SAMPLES / f"classifier-v4-{name}.safetensors")
+    assert [row.label for row in model.label(np.array(rows))] == labels
+    assert model.predict_proba(np.array(rows))[:, 0] == pytest.approx(first, abs=5e-3)
+
+
 def test_version_1_still_opens_and_other_files_are_refused(tmp_path):
     model = FewShotClassifier.load(SAMPLES / "classifier-v1.safetensors")
     assert model.predict([[0, 1], [9, 9]]).tolist() == ["007", "café"]
     assert (model.head, model.normalize, model.center.tolist()) == ("ridge", True, [3, 4])
 
-    save_file({"new": np.ones(1)}, tmp_path / "newer", {"format": "shotcast-classifier", "version": "4"})
+    save_file({"new": np.ones(1)}, tmp_path / "newer", {"format": "shotcast-classifier", "version": "99"})
     (tmp_path / "cut").write_bytes((SAMPLES / "classifier-v1.safetensors").read_bytes()[:-9])
     cases = {
         tmp_path / "newer": "Upgrade",

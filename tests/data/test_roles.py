@@ -208,6 +208,12 @@ def test_version_3_still_opens():
     assert emb.rounds == Rounds(look=2, blank_tests=1, looks=5, open_tests=3, seed=7)
 
 
+def test_version_3_keeps_tags_and_inner_layers():
+    emb = load(SAMPLES / "embeddings-v3-tags.safetensors")
+    assert [list(tags) for tags in emb.labels] == [["card"], [], ["café", "card"], ["007"]]
+    assert (emb.dimensions, emb.provenance.taps) == (2, (("final", 2), ("middle", 1)))
+
+
 @pytest.mark.parametrize("number", [1, 2])
 def test_older_versions_claim_nothing_that_they_did_not_store(number):
     data = load(SAMPLES / f"embeddings-v{number}.safetensors").dataset

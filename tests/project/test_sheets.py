@@ -145,6 +145,11 @@ def test_each_version_of_a_sheet_opens(version, random):
     assert (len(emb), (emb.roles == "test").sum(), emb.rounds) == (8, 3, Rounds(1))
 
 
+def test_a_stored_sheet_of_tags_opens():
+    emb = with_sheets(POOL, Path(__file__).parents[1] / "samples" / "sheet-v3-tags.csv")
+    assert sorted(map(list, emb.labels)) == [[], ["café"], ["café", "top up"]]
+
+
 def test_the_loop_runs_on_the_commands_that_it_prints(capsys):
     POOL.save("pile.safetensors")
     command = "shotcast suggest pile.safetensors --count 40 --test 25 --target 0.9"

@@ -46,7 +46,12 @@ def _to_version_3(old: dict[str, Any]) -> dict[str, Any]:
     return old
 
 
-CLASSIFIER = Format("shotcast-classifier", [_to_version_2, _to_version_3])
+def _to_version_4(old: dict[str, Any]) -> dict[str, Any]:
+    """A reader of version 3 may pass over tags and a class's threshold."""
+    return {"several": False, "as_matrix": False, "aims": (), "cuts": ()} | old
+
+
+CLASSIFIER = Format("shotcast-classifier", [_to_version_2, _to_version_3, _to_version_4])
 
 
 def write_classifier(model: Model, path: str | PathLike[str]) -> None:
@@ -83,12 +88,12 @@ def read_classifier(path: Path) -> Model:
         dimensions = details.get("dimensions") or arrays["function.weights"].shape[1]
         transform = as_transform(arrays.get("center"), details["normalize"], dimensions)
         learner = Learner(head, transform, dict(prevalence) if isinstance(prevalence, list) else prevalence)
-        task, calibration = (Tags(), TagCalibration) if details.get("several") else (Task(), Calibration)
+        task, calibration = (Tags(), TagCalibration) if details["several"] else (Task(), Calibration)
         function = rebuild(learner.rule(task).function, details["function"], "function", arrays)
         scaled = replace(transform, spread=np.array(arrays["spread"])) if "spread" in arrays else transform
         renamed = np.array(arrays["renamed"]) if "renamed" in arrays else None
-        cuts = rebuild(tuple[Cut, ...], details.get("cuts", ()))
-        aims = rebuild(tuple[Aim, ...], details.get("aims", ()))
+        cuts = rebuild(tuple[Cut, ...], details["cuts"])
+        aims = rebuild(tuple[Aim, ...], details["aims"])
         offsets = np.array(arrays["offsets"])
         scorer = Scorer(scaled, function, offsets, calibration(**details["calibration"]), renamed, task, cuts)
         trial = scorer(np.ones((1, dimensions)))
@@ -107,5 +112,5 @@ def read_classifier(path: Path) -> Model:
             feature_names=rebuild(tuple[str, ...] | None, details["feature_names"]),
             provenance=read_provenance(details["provenance"]),
             tuned=Tuned.from_arrays(arrays),
-            as_matrix=details.get("as_matrix", False),
+            as_matrix=details["as_matrix"],
         )
