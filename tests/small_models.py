@@ -15,6 +15,14 @@ def sentences(number=18):
     return [" ".join([WORDS[n % 12], *rng.choice(WORDS, n % 5 + 1)]) for n in range(number)]
 
 
+def questions(rows, seed):
+    """The class is whether "lost" comes before "card", which a mean over untrained tokens hardly shows."""
+    rng, others = np.random.default_rng(seed), [word for word in WORDS if word not in ("lost", "card")]
+    first = rng.random(rows) < 0.5
+    texts = [" ".join([*("lost", "card")[:: 1 if each else -1], *rng.choice(others, 6)]) for each in first]
+    return texts, np.where(first, "lost", "found").tolist()
+
+
 def write_table(path, texts):
     with open(path, "w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("text", "intent"), *((text, "abc"[n % 3]) for n, text in enumerate(texts))])

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from small_models import WORDS, save_sentence_model
+from small_models import questions, save_sentence_model
 
 import shotcast
 from shotcast import FewShotClassifier, InputError, Project
@@ -22,14 +22,6 @@ def encoder(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
     monkeypatch.setattr(tuning, "_RATE", 1e-2)  # this encoder starts from random weights
-
-
-def questions(rows, seed):
-    """The class is whether "lost" comes before "card", which a mean over untrained tokens hardly shows."""
-    rng, others = np.random.default_rng(seed), [word for word in WORDS if word not in ("lost", "card")]
-    first = rng.random(rows) < 0.5
-    texts = [" ".join([*("lost", "card")[:: 1 if each else -1], *rng.choice(others, 6)]) for each in first]
-    return texts, np.where(first, "lost", "found").tolist()
 
 
 def label(project, truth, count):

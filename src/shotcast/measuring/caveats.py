@@ -102,9 +102,8 @@ def never_predicted(evidence: FitEvidence) -> list[Caveat]:
     never = np.flatnonzero(plenty | (absent & (task.counts(own.actual) > 0) & ungiven(own) & task.exclusive))
     if not len(never):
         return []
-    remedy = (
-        "Label more of" if evidence.prevalence or not task.exclusive else 'Give prevalence "equal", or label more of'
-    )
+    settled = evidence.prevalence or not task.exclusive or evidence.scorer.cuts or evidence.data.turns is not None
+    remedy = "Label more of" if settled else 'Give prevalence "equal", or label more of'
     names = listing((repr(classes[code]) for code in never), 10)
     note = f"The classifier never predicts {names}. {remedy} {'them' if len(never) > 1 else 'it'}."
     return [Caveat(Kind.NEVER_PREDICTED, note)]

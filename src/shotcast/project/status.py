@@ -146,8 +146,7 @@ def advice_for(
     if test := attempts.open_attempt(store):
         left, size = attempts.unanswered(store, test), len(attempts.test_rows(store, test))
         return now.advice("testing", "test_open", more=left, test_rows=size)
-    tries = [each for each in attempts.attempts(store) if each.traffic == store.traffic and each.proves(store, past)]
-    if any(not (each.recalls and past.merged_since(each.closed_at or 0)) for each in tries):
+    if any(each.traffic == store.traffic and each.proves(store, past) for each in attempts.attempts(store)):
         return now.advice("proved", "met")
     if (
         not validation

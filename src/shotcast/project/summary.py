@@ -17,6 +17,8 @@ def status_of(present: Present, encoder: str | None) -> Status:
     past = books.history if books else History(store)
     proved, used = service.proved(store, past), service.in_service(store, past)
     caveats = [*(validation.caveats if validation else ()), *(proved.notes if proved else ())]
+    if proved and proved.model.kept().thresholds:  # that note is about the classifier of this moment
+        caveats = [each for each in caveats if getattr(each, "kind", None) != Kind.THRESHOLD_NOT_PROVED]
     if waiting:
         note = f"{count(waiting, 'row')} are not embedded yet, and take no part. Add the same input again."
         caveats.append(Caveat(Kind.NOT_EMBEDDED, note))
