@@ -97,7 +97,8 @@ def read_classifier(path: Path) -> Model:
         offsets = np.array(arrays["offsets"])
         scorer = Scorer(scaled, function, offsets, calibration(**details["calibration"]), renamed, task, cuts)
         trial = scorer(np.ones((1, dimensions)))
-        if trial.shape != (1, len(classes)) or not np.isfinite(trial).all() or not scorer.calibration.temperature > 0:
+        usable = np.isfinite(trial).all() and scorer.calibration.temperature > 0
+        if trial.shape != (1, len(set(classes))) or not usable:
             raise ValueError("the weights do not match the classes")
         if not max((array for name, array in arrays.items() if name.startswith("function")), key=np.size).any():
             raise ValueError("the weights are all zero")
