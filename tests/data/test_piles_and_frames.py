@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from tables import LABELS, SERIES, TEXTS, X, by_row, caveat, numbered, png, table, write
 
@@ -143,3 +144,17 @@ def test_every_line_to_predict_gets_a_line():
     model = FewShotClassifier("ncc", encoder=numbered).fit(TEXTS, LABELS)
     found = model.label(table(Path("a.csv"), text=[TEXTS[0], "", TEXTS[1], "", TEXTS[2]]))
     assert [row.note for row in found] == [None, "empty text", None, "empty text", None]
+
+
+def test_a_text_like_a_formula_is_made_harmless_in_csv_alone():
+    model = FewShotClassifier("ncc", encoder=lambda texts: [X[len(text) % 12] for text in texts]).fit(TEXTS, LABELS)
+    for name in ("a.csv", "a.jsonl", "a.parquet"):
+        model.label(["@ann hello"]).save(name)
+    assert Path("a.csv").read_bytes().startswith(b"\xef\xbb\xbfid,") and b"'@ann" in Path("a.csv").read_bytes()
+    assert json.loads(Path("a.jsonl").read_text())["input"] == "@ann hello"
+    assert pq.read_table("a.parquet")["input"].to_pylist() == ["@ann hello"]
+
+
+def test_a_frames_rows_are_embedded_and_not_its_columns_name(frame):
+    emb = embed(frame({"text": TEXTS, "label": LABELS}, index=INDEX), numbered)
+    assert by_row(emb) == ROWS and emb.ids.tolist() == INDEX

@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 from small_models import WORDS, sentences, word_tokenizer, write_photos, write_table
 
-from shotcast import FewShotClassifier, InputError, embed, load
+from shotcast import FewShotClassifier, InputError, Project, embed, load
 from shotcast.cli import main
 from shotcast.core.errors import MissingExtraError
 from shotcast.data.read.in_memory import as_examples
@@ -245,6 +245,19 @@ def test_a_pile_in_a_script_that_the_encoder_lacks_is_refused(tmp_path, capsys):
         embed(THAI, folder)  # from the cache
     served = Embedder(mixed.provenance)(as_examples(THAI, "text")).layers["final"]
     assert len(served) == 6 and "texts_unread" in [caveat.kind for caveat in served.caveats]
+
+
+@pytest.mark.parametrize("command", ["add books pile.csv", "label pile.csv --project books --port 0 --no-browser"])
+def test_a_project_refuses_such_a_pile_and_then_takes_another_encoder(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("shotcast.cli.label.run", lambda *_: None)
+    Path("pile.csv").write_text("\n".join(["text", *THAI, "my card"]), encoding="utf-8")
+    save_lookup(Path("english"))
+    assert main([*command.split(), "--encoder", "english"]) == 2 and "multilingual" in capsys.readouterr().err
+    tokenizer = save_lookup(Path("thai")) / "tokenizer.json"
+    tokenizer.write_text(tokenizer.read_text().replace("[UNK]", "[ANY]"))
+    assert main([*command.split(), "--encoder", "thai"]) == 0
+    assert len(project := Project("books")) == 7 and project.encoder.endswith("thai")
 
 
 def test_a_kill_while_exporting_again_leaves_the_old_export_or_the_new(tmp_path, monkeypatch):

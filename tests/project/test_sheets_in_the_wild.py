@@ -21,6 +21,7 @@ from shotcast import (
     with_sheets,
 )
 from shotcast.cli import main
+from shotcast.project.suggestions import next_round
 
 CLASSES = ["01", "1-2", "1.10", "café", "lost card"]
 RETYPED = {"01": "1", "1-2": "02-Jan", "1.10": "1.1", "café": "caf?"}
@@ -263,6 +264,17 @@ def test_no_output_replaces_a_file_that_holds_labels(command, capsys):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert main(command.split()) == 2 and "hoose another name" in capsys.readouterr().err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("name", ["round-1.csv", "page.html"])
+def test_a_run_that_loses_the_race_for_a_name_replaces_nothing(name, monkeypatch, capsys):
+    def overtaken(*arguments):
+        Path(name).write_text("the other run's")
+        return next_round(*arguments)
+
+    monkeypatch.setattr("shotcast.cli.suggest.next_round", overtaken)
+    assert main(["suggest", pile_file(), "--html", "page.html"]) == 2 and "never replaced" in capsys.readouterr().err
+    assert Path(name).read_text() == "the other run's"
 
 
 def test_a_command_replaces_what_it_wrote_before():

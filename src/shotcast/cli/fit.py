@@ -65,7 +65,8 @@ def fit(
         model, evidence = learning.fit(emb, chosen, source)
         if skew := skew_of(evidence, model.kept().measured):
             classes = by_class(evidence, evidence.headline)
-        sizes = f"{len(emb.split.fitted):,} rows of {emb.dataset.task.counted(len(model.classes))}"
+        rows = int((~emb.dataset.is_class_name(emb.split.fitted)).sum())
+        sizes = f"{rows:,} rows of {emb.dataset.task.counted(len(model.classes))}"
         done = f"Fitted the {chosen.rule.title} head on {sizes}, and wrote {out}"
     write_classifier(model, out)
 
