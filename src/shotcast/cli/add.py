@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from shotcast.cli.inputs import Source, announce
 from shotcast.cli.progress import progress_bar
-from shotcast.cli.projects import next_step, opened
+from shotcast.cli.projects import Recalls, next_step, opened, recalls
 from shotcast.core.errors import InputError, count
 from shotcast.core.files import as_path
 from shotcast.data.rows import Reading
@@ -26,6 +26,7 @@ def add(
     /,
     *paths: Path,
     target: float | None = None,
+    min_recall: Recalls = (),
     several: Switch = False,
     random: Switch = False,
     by: str | None = None,
@@ -54,6 +55,8 @@ def add(
         Texts, pictures or features; or sheets from `shotcast suggest`.
     target
         The accuracy to prove, such as 0.9.
+    min_recall
+        In place of a target, a class and the recall to prove for it, such as spam=0.9.
     several
         A row takes any number of tags, and the target is then a micro-F1.
     random
@@ -73,7 +76,8 @@ def add(
         raise InputError("Give the project's folder, and then what to add: shotcast add PROJECT pile.csv")
     if missing := [path for path in paths if not as_path(path).exists()]:
         raise InputError(f"There is no {missing[0]}. Check the path.")
-    found = opened(project, source, target=target, several=several, seed=seed, overlap=overlap, hold=hold)
+    goal = {"target": target, "min_recall": recalls(min_recall)}
+    found = opened(project, source, **goal, several=several, seed=seed, overlap=overlap, hold=hold)
     lines = [bring_in(found, path, source, random=random, by=by, skip_blank=skip_blank) for path in paths]
     status, screen = found.status(), console()
     screen.print(*map(text, lines), "", render_status(status), sep="\n")

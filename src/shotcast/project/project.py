@@ -67,8 +67,8 @@ class Project:
 
     `encoder` is as `embed` takes it; by default there is one for texts and one for pictures. With `several`, a label is
     a list of tags. `target` is the accuracy to prove, or for tags the micro-F1. `min_recall` takes its place, and maps
-    classes to the recall to prove. `delta` is the chance, over all tries on one traffic, of a false proof. `overlap` is the
-    share of rows that go to two people, and `hold` the seconds after which a row that is not labelled may go to
+    classes to the recall to prove. `delta` is the chance, over all tries on one traffic, of a false proof. `overlap` is
+    the share of rows that go to two people, and `hold` the seconds after which a row that is not labelled may go to
     another. The further options say how the encoder runs, as in `embed`.
     """
 
