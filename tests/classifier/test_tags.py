@@ -179,3 +179,16 @@ def test_a_name_does_not_vouch_for_the_only_row_of_its_tag():
         said = [np.isin(np.arange(150), tags) for tags in model.predict(X[100:])]
         found.append(model.measured_.micro_f1 - f1_score(table[100:], said, average="micro"))
     assert abs(np.mean(found)) < 0.04
+
+
+def test_a_row_may_be_a_copy_of_a_tags_name():
+    words, rng = ["card", "fee", "late", "my", "the", "why"], np.random.default_rng(0)
+    texts = ["card", *dict.fromkeys(" ".join(rng.choice(words, 4)) for _ in range(60))]
+    tags = [[word for word in words[:3] if word in text.split()] for text in texts]
+    tags[0] = ["card", "fee"]  # or the row would serve as the name
+
+    def counts(batch):
+        return np.array([[text.split().count(word) for word in words] for text in batch], float)
+
+    emb = shotcast.with_names(shotcast.embed(texts, counts, labels=tags), encoder=counts)
+    assert FewShotClassifier().fit(emb).measured_.rows == len(texts)

@@ -10,6 +10,7 @@ import pytest
 
 from shotcast import FewShotClassifier, Project
 from shotcast.cli import main
+from shotcast.project.store import Store
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "project-v1"
 COMMANDS = [
@@ -73,3 +74,15 @@ def test_a_missing_or_damaged_file_is_named_and_the_labels_still_come_out(folder
     assert main(needs_it.split()) == 2 and file.name in capsys.readouterr().err
     assert {main(command.split()) for command in COMMANDS[-1:] + COMMANDS[:-1]} <= {0, 2}
     assert Path("labels.csv").read_bytes() == Path("before.csv").read_bytes()
+
+
+def test_values_that_sqlite_converts_are_not_taken_for_damage(tmp_path):
+    store = Store(tmp_path / "new")
+    store.run(
+        "INSERT INTO attempts (traffic, number, time, file, error_bound) VALUES (?, ?, ?, ?, ?)", 0.0, "1", 5, 7, 1.0
+    )
+    for change in ("min_precision = 1", "error_bound = 0.0", "guaranteed = 1.0"):
+        store.run(f"UPDATE attempts SET {change}")
+        assert Store(tmp_path / "new").value("SELECT file FROM attempts") == "7"
+    store.run("DELETE FROM attempts")
+    assert not Store(tmp_path / "new").run("SELECT * FROM attempts")

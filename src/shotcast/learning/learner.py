@@ -150,6 +150,7 @@ class Learner:
         weights = row_weights(folds.codes, folds.groups, shares) if tunes or shares is not None else np.ones(len(folds))
         if tunes:  # a few large groups say more than as many rows, and less than all their rows
             weights *= np.sqrt(np.median(folds.sizes))
+        names = data.is_class_name(split.fitted) & (not task.exclusive)
         sample = Sample(
             features=data.features,
             rows=split.fitted,
@@ -157,7 +158,7 @@ class Learner:
             labels=labels,
             weights=weights,
             fair=np.isin(split.fitted, split.scored),
-            telling=~np.isin(split.fitted, split.tuned_on) & (task.exclusive | ~data.is_class_name(split.fitted)),
+            telling=~np.isin(split.fitted, split.tuned_on) & np.isin(folds.groups, folds.groups[~names]),
             folds=folds,
             transform=self.transform,
             shares=shares,

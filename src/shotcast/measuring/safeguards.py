@@ -130,7 +130,8 @@ def _no_test_rows(figures: Measured | None, rows: int, delta: float) -> Caveat:
     note = "There is no promise, since there are no test rows."
     if figures and figures.micro_f1 is None:
         error = 1 - figures.score
-        bounds = (f"{binomial_limit(error * size, size, delta):.0%} with {size:,}" for size in (100, 300, 1000))
+        limits = {size: binomial_limit(error * size, size, delta) for size in (100, 300, 1000)}
+        bounds = (f"{max(limit, 0.01):.0%} with {size:,}" for size, limit in limits.items())
         note += f" At the measured error of {error:.0%}, they would bound it at about {listing(bounds)}."
     remedy = f"Keep some back, with --test {min(0.3, 1000 / rows):.1g} or with_test."
     if rows < 500:

@@ -142,7 +142,7 @@ def additions(result: Validation) -> str | None:
 
 
 def layers_used(layers: tuple[str, ...]) -> str | None:
-    return f"The encoder's inner layers help. It uses these layers: {listing(layers)}." if layers else None
+    return f"Left-out rows gave a say to these layers of the encoder: {listing(layers)}." if layers else None
 
 
 def tuning(found: Tuning | None, figure: str) -> str | None:

@@ -60,6 +60,7 @@ class Folds:
         found, numbers = np.unique(sizes, return_counts=True)
         for size, same in zip(found, np.split(ordered, np.cumsum(numbers)[:-1]), strict=False):
             same = same.reshape(-1, size)
+            assert (self.groups[same[:, 0]] == self.groups[same[:, -1]]).all(), "a part of a group would leak"
             yield from (same[part] for part in row_slices(len(same), size * max(size, width), 1 << 19))
 
     @cached_property
