@@ -1,6 +1,7 @@
 """A classifier that runs its own encoder, and tunes it."""
 
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,19 @@ def test_on_shuffled_labels_the_figure_is_that_of_guessing(encoder):
     model = FewShotClassifier(encoder=encoder, tune=True).fit(texts, np.random.default_rng(0).permutation(labels))
     assert model.measured_.interval.low < 0.5 and model.tuning_.tuned < 0.65
     assert model.tuning_.kept == bool(model.provenance_.tuning)
+
+
+def test_a_last_tuning_that_goes_astray_does_not_ship_under_the_folds_figure(encoder, monkeypatch):
+    def astray(rows, targets, *args, **options):
+        found = tuning.tune(rows, targets, *args, **options)
+        return found if len(rows) < 60 else replace(found, weights={k: 0 * w + 1 for k, w in found.weights.items()})
+
+    monkeypatch.setattr("shotcast.classifier.tuned.tune", astray)
+    model = FewShotClassifier(encoder=encoder, tune=True).fit(*questions(60, 0))
+    assert not model.tuning_.kept and model.tuning_.tuned > model.tuning_.frozen == pytest.approx(
+        model.measured_.accuracy
+    )
+    assert model.score(*questions(300, 1)) >= model.measured_.interval.low
 
 
 def test_a_tuned_classifier_saves_and_exports(tuned, tmp_path):

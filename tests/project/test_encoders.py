@@ -19,6 +19,12 @@ def encoder(tmp_path_factory):
     return str(save_sentence_model(tmp_path_factory.mktemp("models") / "sentences", depth=3))
 
 
+@pytest.fixture(scope="module")
+def narrow(tmp_path_factory):
+    """Its last layer has lost most of what tells the classes apart."""
+    return str(save_sentence_model(tmp_path_factory.mktemp("models") / "narrow", depth=3, width=4))
+
+
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
     monkeypatch.setattr(tuning, "_RATE", 1e-2)  # this encoder starts from random weights
@@ -47,7 +53,7 @@ def test_inner_layers_come_by_default_and_search_keeps_to_the_last(encoder, tmp_
 
 def test_a_tuned_classifier_as_the_encoder_is_never_measured_on_its_own_rows(encoder, tmp_path):
     (old, old_labels), (new, new_labels) = questions(60, 0), questions(150, 4)
-    FewShotClassifier(encoder=encoder, layer="final", tune=True).fit(old, old_labels).save(tmp_path / "tuned")
+    FewShotClassifier(encoder=encoder, tune=True).fit(old, old_labels).save(tmp_path / "tuned")
     Project(tmp_path / "project", tmp_path / "tuned").add(old + new[:120])
     (tmp_path / "tuned").unlink()
     (project := Project(tmp_path / "project")).add(new[120:])
@@ -74,9 +80,9 @@ def tuned_project(folder, encoder, truth, **options):
     return project, project.tune()
 
 
-def test_a_tuned_project_is_measured_proved_and_shipped_with_its_tuning(encoder, tmp_path):
+def test_a_tuned_project_is_measured_proved_and_shipped_with_its_tuning(narrow, tmp_path):
     truth, fresh = dict(zip(*questions(600, 0), strict=True)), questions(300, 5)
-    project, found = tuned_project(tmp_path / "project", encoder, truth, layer="final")
+    project, found = tuned_project(tmp_path / "project", narrow, truth, layer="final")
     assert found.kept and found.tuned > found.frozen + 0.1 and found.cdnv_after < found.cdnv_before
 
     label(project := Project(project.folder), truth, 20)
@@ -111,9 +117,9 @@ def test_a_project_of_tags_tunes(encoder, tmp_path):
     assert found.kept and project.classifier().predict(["lost card fee"]) == [["fee", "lost"]]
 
 
-def test_advice_suggests_tuning_where_the_curve_is_flat_and_the_commands_follow_it(encoder, tmp_path, capsys):
+def test_advice_suggests_tuning_where_the_curve_is_flat_and_the_commands_follow_it(narrow, tmp_path, capsys):
     truth, folder = dict(zip(*questions(500, 0), strict=True)), str(tmp_path / "project")
-    (project := Project(folder, encoder, target=0.99, layer="final")).add(list(truth))
+    (project := Project(folder, narrow, target=0.95, layer="final")).add(list(truth))
     with pytest.raises(InputError, match="no classifier yet"):
         project.tune()
     label(project, truth, 400)

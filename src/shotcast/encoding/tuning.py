@@ -111,14 +111,18 @@ class _Bank:
 
 
 def _classes_loss(features: Any, targets: Any, own: Any, _others: Any) -> Any:
-    """(1 - cos to the row's own class's mean)^2, plus the mean over the other classes of (cos to theirs)^2.
+    """(1 - cos to the row's own class's centre)^2, plus the mean over the other classes of (cos to theirs)^2.
 
     A softmax stops pulling once a row is on the right side. This goes on until the classes have collapsed.
     """
     import torch
 
-    errors = (features @ torch.nn.functional.normalize(own).T - targets) ** 2
-    return (errors * (targets + (1 - targets) / (targets.shape[1] - 1))).sum()
+    # Many encoders put all rows in a narrow cone, where the means give no direction to pull in. So the centres keep
+    # only as much of what they share as leaves them at right angles, on average.
+    rivals, shared = len(own) - 1, own.mean(dim=0)
+    kept = ((own - shared).square().sum(dim=1).mean() / rivals).sqrt() / shared.norm().clamp(min=1e-12)
+    centres = torch.nn.functional.normalize(own - shared + kept.clamp(max=1) * shared)
+    return ((features @ centres.T - targets) ** 2 * (targets + (1 - targets) / rivals)).sum()
 
 
 def _tags_loss(features: Any, targets: Any, own: Any, others: Any) -> Any:
