@@ -5,6 +5,7 @@
     python benchmarks/tuning.py transfer                  # does collapse carry over to intents that were held out?
     python benchmarks/tuning.py memory taps
 
+A reported figure is about further training rows, since a published test set need not be the same traffic.
 With --results, the runs on the same rows are kept in that file, and those that it holds are not repeated.
 """
 
@@ -81,7 +82,8 @@ def tune(texts, labels, tests, _seed):
 def fit(texts, labels, tests, _seed, tune=True):
     """All that a user waits for, with loading and the figures."""
     model, seconds = timed(lambda: shotcast.FewShotClassifier(encoder=ENCODER, tune=tune).fit(texts, labels))
-    return model.predict(tests), {"seconds": seconds, "reported": model.measured_.accuracy}
+    kept = bool(model.tuning_ and model.tuning_.kept)
+    return model.predict(tests), {"seconds": seconds, "reported": model.measured_.accuracy, "tuned": kept}
 
 
 def frozen(texts, labels, tests, seed):
@@ -96,11 +98,15 @@ def compare(methods, options):
     results = json.loads(options.results.read_text()) if options.results and options.results.exists() else {}
     for draw in options.draws:
         for name in options.sets:
-            (texts, labels), (tests, truth) = sample(name, "train", ROWS, draw), sample(name, "test", TEST_ROWS, 0)
+            (texts, labels), (tests, truth) = (
+                sample(name, "train", ROWS + TEST_ROWS, draw),
+                sample(name, "test", TEST_ROWS, 0),
+            )
             for method in methods:
                 if (run := f"{name} {draw} {method.__name__}") not in results:
-                    predicted, figures = method(texts, labels, tests, draw)
-                    results[run] = {"accuracy": float(np.mean(predicted == truth)), **figures}
+                    predicted, figures = method(texts[:ROWS], labels[:ROWS], tests + texts[ROWS:], draw)
+                    tested, alike = np.split(predicted == np.append(truth, labels[ROWS:]), [len(tests)])
+                    results[run] = {"accuracy": tested.mean(), "on training rows": alike.mean(), **figures}
                 print(f"{run:22}", *(f"{what} {value:.3f}" for what, value in results[run].items()), flush=True)
                 if options.results:
                     options.results.write_text(json.dumps(results, indent=1))

@@ -1,7 +1,5 @@
 """Projects that run a real encoder: its inner layers, and its tuning."""
 
-import json
-
 import numpy as np
 import pytest
 from small_models import questions, save_sentence_model
@@ -90,7 +88,7 @@ def test_a_tuned_project_is_measured_proved_and_shipped_with_its_tuning(narrow, 
     fair = [text for text, role in zip(emb.examples, emb.roles, strict=True) if role == "random"]
     assert status.validation.measured.rows == len(fair) and not status.advice.tune
     assert not np.isin(row_keys(TEXTS, fair), project.model().tuned.keys).any()
-    assert project.guess("card lost fee").label == "found"
+    assert np.mean([project.guess(text).label == name for text, name in list(zip(*fresh, strict=True))[:20]]) > 0.8
 
     project.prove(60)
     label(project, truth, 60)
@@ -126,7 +124,7 @@ def test_advice_suggests_tuning_where_the_curve_is_flat_and_the_commands_follow_
     assert project.status().advice.tune and main(["status", folder, "--tune"]) == 0
     assert "The tuned encoder is kept" in capsys.readouterr().out
     assert main(["validate", folder, "--json", str(tmp_path / "found.json")]) == 0
-    reported = json.loads((tmp_path / "found.json").read_text())
+    reported = shotcast.load_result(tmp_path / "found.json")
     assert reported["measured"]["accuracy"] == project.status().validation.measured.accuracy
 
 

@@ -35,8 +35,11 @@ from shotcast.measuring.safeguards import Safeguards, safeguard
 from shotcast.measuring.tuning import Tuning, held_out_cdnv
 
 FEWEST_GROUPS = 10
-_SLIP = 0.02
+_SLIP = 0.05
 """A tuning that scores this much less on its own rows than the folds did on new ones has gone astray."""
+_ASTRAY = Caveat(
+    Kind.TUNING_NOT_KEPT, "The last tuning did not learn its rows as the folds' did, so the frozen encoder is kept."
+)
 _NOT_KEPT = Caveat(
     Kind.TUNING_NOT_KEPT,
     "Tuning did not help on held-out rows, so the frozen encoder is kept. The figures allow for that choice.",
@@ -135,13 +138,11 @@ def fit_tuned(split: Split, learner: Learner, tuner: Tuner) -> tuple[FitEvidence
     split = replace(split.after_tuning(data, rows, split.fitted), scored=split.scored)  # the folds score those
     final = replace(fitted.sample, features=split.data.features)
     (fit,) = held_out.fixed_fits(frozen.fitted, final, only=best - 1)
+    if held_out.Candidate.of(learner.finished(final, fit), among[best].positions).score < among[best].score - _SLIP:
+        return frozen, _noting(safeguard(frozen), replace(tuning, kept=False), _ASTRAY), None
     scorer = replace(fitted.scorer, function=fit.function)
     fitted = replace(fitted, scorer=scorer, left_out=replace(fitted.left_out, sample=final), refits=False)
     evidence = replace(frozen, split=split, scorer=scorer, fitted=fitted)
-    own = evidence.shipped(sample.rows[np.any(masks, axis=0)])
-    if own.earned.sum() < (among[best].score - _SLIP) * own.stake.sum():
-        note = "The last tuning did not learn its own rows as the folds' did, so the frozen encoder is kept."
-        return frozen, _noting(safeguard(frozen), replace(tuning, kept=False), Caveat(Kind.TUNING_NOT_KEPT, note)), None
     kept = safeguard(evidence)
     if len(split.fair_rows(np.random.default_rng(0))) < sum(mask.sum() for mask in masks):
         kept = replace(kept, reference=replace(kept.reference, threshold=_novelty_threshold(kept.reference, folds)))

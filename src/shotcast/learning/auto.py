@@ -14,7 +14,7 @@ from shotcast.core.caveats import Caveat, Kind
 from shotcast.learning.blend import Blend, Blender, Settings, few_rows
 from shotcast.learning.kernel import EXACT_ROWS
 from shotcast.learning.layers import Mix, best_mix, even_mixes, mixed
-from shotcast.learning.rule import ExactFit, Fit, Refit, Rule
+from shotcast.learning.rule import ExactFit, Refit, Rule
 from shotcast.learning.sample import Sample
 from shotcast.learning.smoothing import FEWEST_ROWS, Smoothing, fit_smoothing
 from shotcast.learning.tuning import TuningRows, steps_from, tunable
@@ -95,9 +95,10 @@ def _fit(sample: Sample, _alpha: None) -> ExactFit[Auto]:
     return ExactFit(function, left_out, without=without, caveats=_caveats(sample, function, smoothing))
 
 
-def _fixed(sample: Sample, _alpha: None) -> Iterator[Fit[Auto]]:
+def _fixed(sample: Sample, _alpha: None) -> Iterator[ExactFit[Auto]]:
     for mix in even_mixes(sample):
-        yield Fit(Auto(Blender.of(mixed(sample, mix)).fit(Settings()).function, mix=mix))
+        fit = Blender.of(mixed(sample, mix)).fit(Settings())
+        yield ExactFit(Auto(fit.function, mix=mix), fit.left_out)
 
 
 def _best_mix(sample: Sample) -> Mix | None:
