@@ -115,6 +115,14 @@ def test_a_project_of_tags_tunes(encoder, tmp_path):
     assert found.kept and project.classifier().predict(["lost card fee"]) == [["fee", "lost"]]
 
 
+def test_the_curve_counts_no_tags_name_as_a_label(encoder, tmp_path):
+    truth = {text: [name, *["fee"] * ("fee" in text)] for text, name in zip(*questions(300, 0), strict=True)}
+    (project := Project(tmp_path / "project", encoder, several=True)).add(list(truth))
+    label(project, truth, 100)
+    growth = project.status().validation.growth
+    assert (growth.now.rows, growth.chosen, growth.earlier[0][0]) == (100, 3, 25)
+
+
 def test_advice_suggests_tuning_where_the_curve_is_flat_and_the_commands_follow_it(narrow, tmp_path, capsys):
     truth, folder = dict(zip(*questions(500, 0), strict=True)), str(tmp_path / "project")
     (project := Project(folder, narrow, target=0.95, layer="final")).add(list(truth))

@@ -102,11 +102,17 @@ def growth(evidence: FitEvidence, now: Measured) -> Growth | None:
     groups = np.flatnonzero(np.bincount(sample.folds.groups[random]))
     if len(groups) < 10:
         return None
-    turns = evidence.data.turns
+    turns, named = evidence.data.turns, evidence.data.is_class_name(sample.rows)
+
+    def counted(of_loop: bool) -> tuple[int, int]:
+        """The labels that grow, and the rows that do not. Nobody labels a class's name."""
+        fixed = named if of_loop else ~random
+        return int((~fixed).sum()), int(fixed.sum())
+
     if not evidence.fitted.refits:
-        labels, chosen = (int(random.sum()), int((~random).sum())) if turns is None else (len(sample), 0)
+        labels, chosen = counted(turns is not None)
         return replace(usual_growth(now, labels), chosen=chosen, of_loop=turns is not None)
-    shares, masks = _first_parts(sample, turns[sample.rows]) if turns is not None else ((), [])
+    shares, masks = _first_parts(sample, turns[sample.rows], named) if turns is not None else ((), [])
     of_loop = bool(masks)
     if not of_loop:
         shares = (0.3, 0.55) if len(sample) <= 2000 else (0.3,)
@@ -127,7 +133,7 @@ def growth(evidence: FitEvidence, now: Measured) -> Growth | None:
     # Each is compared with the whole fit on the same rows. Two made-up errors keep the ratio finite.
     pad, error = 2 * sums[:, 2] / len(scored) + 1e-12, 1 - now.score
     rises = np.log((sums[:, 0] + pad) / (sums[:, 1] + pad))
-    rows, chosen = (len(sample), 0) if of_loop else (int(random.sum()), int((~random).sum()))
+    rows, chosen = counted(of_loop)
     blanks = evidence.data.rounds.blank_random
     steps = -np.log((np.array(shares) * rows + chosen) / (rows + chosen))
     seen = max(float(rises @ steps / (steps @ steps)), 0.0)
@@ -149,10 +155,10 @@ def growth(evidence: FitEvidence, now: Measured) -> Growth | None:
     )
 
 
-def _first_parts(sample: Sample, turns: np.ndarray) -> tuple[tuple[float, ...], list[np.ndarray]]:
+def _first_parts(sample: Sample, turns: np.ndarray, named: np.ndarray) -> tuple[tuple[float, ...], list[np.ndarray]]:
     """Shares of a loop as it ran, and masks of the rows that came later. None, where too few of those are random."""
     shares = (0.25, 0.4, 0.6) if len(sample) <= 2000 else (0.3,)
-    order = np.lexsort((np.random.default_rng(0).random(len(sample)), turns))
+    order = np.lexsort((np.random.default_rng(0).random(len(sample)), turns, ~named))[named.sum() :]
     later = (sample.folds.with_their_groups(order[round(share * len(order)) :]) for share in shares)
     masks = [np.isin(np.arange(len(sample)), positions) for positions in later]
     return shares, masks if sample.fair[masks[-1]].sum() >= 4 and not masks[0].all() else []
