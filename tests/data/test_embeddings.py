@@ -36,7 +36,7 @@ def test_tensors_keep_their_values(dtype):
         (FEATURES, ["a"] * 4, "at least two classes"),
         (FEATURES, ["a", None, "b", float("nan")], r"missing.*1, 3"),
         (FEATURES, ["7", 7, "8", 8], "mix strings and numbers"),
-        (FEATURES, np.eye(4), "one-hot"),
+        (FEATURES, np.full((4, 4), 0.25), "a 0 or 1 for each tag"),
         (FEATURES[0], [0, 1, 1], "shape"),
         ([[1, 2], [3]], [0, 1], "same length"),
         ([["a"], ["b"]], [0, 1], "embedded first"),

@@ -25,6 +25,10 @@ TEXTS = sentences()
 LABELS = [n % 3 for n in range(len(TEXTS))]
 
 
+def every_layer(emb):
+    return emb.dataset.features.whole.view(emb.rows)
+
+
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     return save_sentence_model(tmp_path_factory.mktemp("taps") / "model", depth=6)
@@ -33,7 +37,7 @@ def model(tmp_path_factory):
 def test_the_taps_are_the_hidden_states_at_two_thirds_and_a_third(model, tmp_path):
     emb = embed(TEXTS, model, labels=LABELS, layer="auto")
     bert, tokenizer = hf.AutoModel.from_pretrained(model), hf.AutoTokenizer.from_pretrained(model)
-    for text, found in zip(TEXTS, emb.features, strict=True):
+    for text, found in zip(TEXTS, every_layer(emb), strict=True):
         states = bert(torch.tensor([tokenizer.encode(f"why {text}")]), output_hidden_states=True).hidden_states
         np.testing.assert_allclose(found, torch.cat([states[n][0].mean(0) for n in (6, 4, 2)]).detach(), atol=1e-5)
     origin, last = emb.provenance, embed(TEXTS, model, labels=LABELS, cache=False).provenance
@@ -53,7 +57,7 @@ def test_cached_taps_serve_again_and_serve_the_last_layer(model, monkeypatch):
     monkeypatch.delattr("shotcast.encoding.pipeline.running")
     for layer, expected in (("auto", first), (None, last)):
         again = embed(TEXTS, model, labels=LABELS, layer=layer)
-        np.testing.assert_array_equal(again.features, expected.features)
+        np.testing.assert_array_equal(every_layer(again), every_layer(expected))
         assert again.provenance == expected.provenance
 
 
@@ -66,8 +70,9 @@ def test_picture_encoders(tmp_path, kind):
         save_timm(folder) if kind == "timm" else save_transformers(folder, kind, depth=3)
     emb = embed(photos, folder, layer="auto", cache=False)
     apart = embed(photos, folder, layer=[name for name, _ in emb.provenance.taps], cache=False)
-    np.testing.assert_array_equal(emb.features, np.hstack([each.features for each in apart.values()]))
-    assert 1 < emb.features.shape[1] / apart["final"].features.shape[1] <= 3
+    np.testing.assert_array_equal(every_layer(emb), np.hstack([each.features for each in apart.values()]))
+    np.testing.assert_array_equal(emb.features, apart["final"].features)
+    assert 1 < every_layer(emb).shape[1] / emb.dimensions <= 3
     assert kind != "clip" or list(apart) == ["final", "vision_model.encoder.layers.1"]  # a third would be too wide
 
 
@@ -90,14 +95,14 @@ def test_the_callers_stack_of_layers():
     stack = nn.Sequential(nn.Linear(3, 4), nn.ReLU(inplace=True), nn.Linear(4, 5), nn.Tanh(), nn.Linear(5, 6))
     emb = embed(list(inputs), stack, labels=[0, 1] * 3, layer="auto")
     expected = torch.cat([stack(inputs), stack[:3](inputs), stack[0](inputs)], dim=1)
-    np.testing.assert_allclose(emb.features, expected.detach(), atol=1e-6)
+    np.testing.assert_allclose(every_layer(emb), expected.detach(), atol=1e-6)
 
 
 @pytest.mark.parametrize("kind", ["function", "one block"])
 def test_with_no_inner_layers_it_is_the_last_layer_and_says_so(tmp_path, kind):
     encoder = save_transformers(tmp_path, "t5") if kind == "one block" else lambda texts: [[len(t), 1] for t in texts]
     emb, last = (embed(TEXTS, encoder, labels=LABELS, layer=layer) for layer in ("auto", None))
-    np.testing.assert_array_equal(emb.features, last.features)
+    np.testing.assert_array_equal(every_layer(emb), last.features)
     assert emb.provenance == last.provenance
     assert [[caveat.kind for caveat in each.dataset.caveats] for each in (emb, last)] == [["last_layer_only"], []]
 
@@ -110,5 +115,5 @@ def test_an_export_carries_the_taps_and_gives_the_last_layer_too(model, tmp_path
         for encoder in (None, tmp_path / "a", tmp_path / "b"):
             embedder = Embedder(emb.provenance, encoder=encoder)
             rows = embedder(as_examples(TEXTS, "text")).layers[embedder.layer]
-            np.testing.assert_allclose(rows.values, emb.features, atol=1e-5)
+            np.testing.assert_allclose(rows.values, every_layer(emb), atol=1e-5)
             assert replace(rows.provenance, encoder=str(model)) == emb.provenance and not rows.caveats

@@ -10,6 +10,7 @@ from synthetic import Population, blobs
 
 import shotcast
 from shotcast.cli import main
+from shotcast.data.rows import Reading
 from shotcast.project.piles import gather
 from shotcast.project.suggestions import advise_pile
 from shotcast.report.advice import sentence
@@ -44,7 +45,7 @@ def test_a_pile_with_sheets_gets_the_advice_that_suggest_gives(tmp_path, both, r
         line[header.index("label")] = f"c{rows.labels[row]}"
     write(sheet, [header, *lines])
     found = shotcast.validate(shotcast.with_sheets(pool, [sheet]), target=0.85)
-    assert found.advice == advise_pile(gather(pool.dataset, [sheet], None), found, 0.85, 3)
+    assert found.advice == advise_pile(gather(pool.dataset, [sheet], Reading()), found, 0.85, 3)
     assert all("What next" in said and sentence(found.advice, found) in said for said in map(first_screen, both(found)))
 
 
@@ -64,7 +65,7 @@ def test_a_target_is_answered_once_in_further_labels(both):
     [
         (drawn(400), 0.3, "It has reached 30% already"),
         (drawn(400), 0.999, "99.9% is out of reach"),
-        (drawn(400).with_test(0.3), 0.4, "the target of 40% is guaranteed"),
+        (drawn(400).with_test(0.3), 0.4, "40% is guaranteed"),
         (blobs(2, 3), 0.9, "to tell how many labels 90% takes"),
     ],
 )
