@@ -1,7 +1,6 @@
 """Several labels a row, against scikit-learn's metrics, slow loops and simulations."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.metrics import accuracy_score, f1_score, precision_score, recall_score
 
@@ -28,6 +27,7 @@ def as_lists(table):
 
 
 def test_each_form_of_labels_gives_its_own_form_of_the_same_answers(tmp_path):
+    pd = pytest.importorskip("pandas")
     (X, table), (new, truth) = tagged(120), tagged(60, 1)
     matrix = FewShotClassifier().fit(X, table)
     answers = matrix.predict(new)

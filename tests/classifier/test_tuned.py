@@ -4,7 +4,6 @@ import csv
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from small_models import WORDS, questions, save_sentence_model
 
@@ -32,6 +31,7 @@ def tuned(encoder):
 
 
 def test_texts_come_as_a_list_a_series_or_a_column_and_an_empty_one_is_named(encoder):
+    pd = pytest.importorskip("pandas")
     texts, labels = questions(40, 0)
     forms = texts, pd.Series(texts, index=range(7, 47)), pd.DataFrame({"text": texts}), np.array(texts)[:, None]
     first, *others = (FewShotClassifier(encoder=encoder).fit(each, labels).predict_proba(each) for each in forms)
