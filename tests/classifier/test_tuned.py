@@ -12,6 +12,8 @@ from shotcast import FewShotClassifier, InputError
 from shotcast.cli import main
 from shotcast.encoding import tuning
 
+pytest.importorskip("sentence_transformers")
+
 
 @pytest.fixture(scope="module")
 def encoder(tmp_path_factory):
