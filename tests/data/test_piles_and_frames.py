@@ -28,6 +28,12 @@ def test_no_stray_column_of_a_pile_becomes_its_labels(stray):
     assert rows.labels is None and rows.values == TEXTS
 
 
+def test_dates_never_stand_in_for_an_empty_column_of_texts():
+    with pytest.raises(InputError, match="nothing in 'text'"):
+        read_either(table(Path("pile.csv"), date=DATES, text=[""] * 12), PILE, examples_first=True)
+    assert read_either(table(Path("pile.csv"), tweet=TEXTS, comment=[""] * 12), PILE).values == TEXTS
+
+
 def test_a_half_labelled_pile_keeps_its_labels_and_dates_are_never_guessed():
     rows = read_either(table(Path("a.csv"), intent=LABELS[:4] + [""] * 8, date=DATES, text=TEXTS), PILE)
     assert rows.labels[~rows.having("unlabelled")].tolist() == LABELS[:4]

@@ -61,6 +61,9 @@ def example_columns(table: Table, layout: Layout) -> list[str]:
             found = [name for name in table.columns if _names_images(table, name)][:1] or found
         elif all(like(name, names.MADE_UP) for name in found):  # with no header, the labels are what repeats
             found = varied or found
+        empty = [name for name in table.called(names.TEXTS) if table.kind(name) == "empty"]
+        if empty and found and not any(_is_prose(table, name) or _names_images(table, name) for name in found):
+            raise NoContentError(f"{table.path} has nothing in {quoted(empty)}. Fill it in, or give --column another.")
     if len(found) > 1:
         raise InputError(f"{table.path} has several things to embed. Give --column one of {quoted(found)}.")
     if not found:
