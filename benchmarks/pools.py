@@ -1,5 +1,16 @@
 """Real pools of embeddings for the studies, built from the folder that SHOTCAST_DATA names.
 
+    cifar100/             A JPEG sheet for each class, of 24 rows by 25 tiles of 32 pixels. The first 500 are training
+                          images, the last 100 test images. splits.json lists the class splits
+    omniglot/             background/ and evaluation/: a PNG for each alphabet, with a row of 20 tiles of 105 pixels
+                          for each character
+    banking77/, hwu64/    train.csv, test.csv, and the published few-shot splits train_5.csv and train_10.csv, with
+                          the columns text and category
+    sentences/            trec/, sst2/, emotion/ and irony/, each with train.csv and test.csv
+    nlupp/                banking.jsonl and hotels.jsonl, with text, labels and fold; descriptions.csv
+    embeddings/           features and labels: cifar-fs_wrn_{paper,rotation}.npz has CIFAR-FS's 20 test classes
+                          through two WRN-28-4 networks, banking77-test_minilm.npz that set through all-MiniLM-L6-v2
+
 Pools that need an encoder are embedded once, with the model's own library, and kept in `.cache/pools`.
 """
 

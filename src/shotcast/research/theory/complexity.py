@@ -46,7 +46,14 @@ def measure_network(module: nn.Module, *, input_shape: Sequence[int], input_norm
     """Measure a plain ReLU network, or refuse it and name the first layer that the theorem does not cover.
 
     `input_shape` has no batch axis. `input_norm` is the supremum over every possible input: sqrt(3*32*32) for colour
-    pixels in [0, 1]. Biases are carried by a constant 1 beside the input, which the result's norms include.
+    pixels in [0, 1], and not the largest in a sample.
+
+    - Whatever lies between two ReLUs is one layer: linear maps, convolutions, average pools, evaluation-mode
+      BatchNorm and arithmetic with constants. Skips, max-pooling, other activations and other normalisations are
+      refused by name.
+    - A convolution has the Frobenius norm of its whole matrix, where each weight appears once for every position.
+    - Biases ride on a constant 1 beside the input. That adds |b|^2 + 1 to each hidden layer's squared norm, b^2 to
+      each of the last layer's rows, and 1 to B^2.
     """
     torch = require("torch", extra="torch", purpose="Measuring a network")
     input_norm = positive("input_norm", input_norm)

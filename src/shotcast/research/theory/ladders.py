@@ -46,7 +46,16 @@ def ladder(
     """Every statement about the error of one task, from the measured one to the paper's theorem.
 
     An `evaluation` or `certificates` of the same task are used as given. With the `network` that made the features,
-    Lemmas 1 and 2 and Theorem 6 are evaluated in full; without it, only their terms that need no C(f).
+    Lemmas 1 and 2 and Theorem 6 are evaluated in full; without it, only their terms that need no C(f), which are
+    a floor under each.
+
+    - A pairwise rung is k - 1 times its mean over ordered pairs of classes. With over 100 classes, or very many rows,
+      it uses a random subset.
+    - The earlier CDNV bound is section 4's baseline, (k + k/n) x CDNV. The paper gives it only up to a constant,
+      taken here as 1, so it is a prediction.
+    - Lemmas 1 and 2 are taken at Theorem 6's margin, a fortieth of the least distance, with the rows standing in for
+      their classes.
+    - Theorem 6 is guaranteed only with a network that it covers, on exactly the source classes' rows, without groups.
     """
     emb = random_rows(emb)
     head, transform = as_head(head), as_transform(center, normalize, emb.dimensions)
