@@ -4,6 +4,15 @@ python benchmarks/projects.py figures|advice|months|kills|times [--trials N] [--
 
 `figures` also takes the pool `skewed`. `advice` takes --gaps, the points by which the target lies over what the whole
 pile gives, --pile, its rows, and --small 0 for the pools as they are. `times` takes --rows.
+
+The manual's loops are `advice --pools banking77 hwu64` with each of these:
+
+    --gaps 10 --trials 50
+    --gaps -8 --trials 40
+    --gaps -1 --pile 800 --trials 60
+    --gaps -12 --pile 600 --trials 50
+    --gaps -8 --small 0 --trials 10               and again with the pools swapped and --seed 1
+    --gaps -8 --small 0 --pile 8000 --trials 5    for each pool alone
 """
 
 import os

@@ -65,7 +65,7 @@ def test_a_target_is_answered_once_in_further_labels(both):
     [
         (drawn(400), 0.3, "It has reached 30% already"),
         (drawn(400), 0.999, "99.9% is out of reach"),
-        (drawn(400).with_test(0.3), 0.4, "40% is guaranteed"),
+        (drawn(400).with_test(0.3), 0.4, "You can stop: 40% is guaranteed."),
         (blobs(2, 3), 0.9, "to tell how many labels 90% takes"),
     ],
 )
